@@ -26,8 +26,9 @@ size_t arena_size(const struct arena *arena);
 /* The same, over all arenas. */
 size_t arena_total(void);
 
-/* A reserve counts in that total before it is allocated. Each is either dropped, or used: what `work` then
- * allocates on the calling thread comes out of the reserve, and the rest of it is dropped afterwards. */
+/* A reserve adds bytes to that total ahead of the work that will allocate them. Each reserve must be either
+ * dropped or used. When it is used, what `work` allocates on the calling thread comes out of the reserve, and
+ * the rest is dropped afterwards. */
 void arena_add_reserve(size_t bytes);
 void arena_drop_reserve(size_t bytes);
 void arena_use_reserve(size_t bytes, void (*work)(void *context), void *context);

@@ -61,7 +61,8 @@ struct json json_unfold(struct arena *arena, struct json object);
 struct json json_clone(struct arena *arena, struct json value);
 size_t json_clone_size(struct json value);
 
-/* A parsed document's index, copied into the arena to serve a copy of its text. It counts as parsed. */
+/* A parsed document's index, copied into the arena to serve a copy of its text. The result may be passed to
+ * json_held() and json_release(), like that of a parse. */
 struct json json_for_copy(struct arena *arena, struct json root, struct str copy);
 
 /* The bytes that the index of a parsed document takes. */

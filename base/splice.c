@@ -115,7 +115,8 @@ void splice_write(struct splice *splice, struct str text, struct buf *out)
     write_sorted(splice, text, out);
 }
 
-/* It allocates for the result and not for the text, since a pointer may take the place of megabytes. */
+/* The buffer is sized for the result, which can be far shorter than the text: a pointer to S3 may replace
+ * megabytes. */
 struct buf splice_copy(struct splice *splice, struct str text)
 {
     sort_edits(splice);

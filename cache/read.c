@@ -172,7 +172,8 @@ static struct validity validity_of_entry(const struct flight *flight, const stru
 static bool is_usable(const struct flight *flight, const struct validity *validity, int64_t now)
 {
     const struct cache *cache = flight->cache;
-    /* Others may have written during an outage, and died before they could say so. */
+    /* An entry from before the last outage ended is not trusted. Another proxy may have written during the
+     * outage, and died before it could tell the shared tier. */
     if (validity->read_at < cache->relinked_at)
         return false;
     return flight->refresh ? !is_near_expiry(cache, validity, now)

@@ -32,7 +32,8 @@ static bool is_host_name(struct str host)
     return host.len <= MAX_HOST_LEN && strspn(host.data, allowed) == host.len;
 }
 
-/* The standard allows more than a setting can mean: a user, a query, a fragment, an empty port, odd hosts. */
+/* As url_split(), but refuses what no setting has a use for: a user, a query, a fragment, an empty port, or
+ * odd characters in the host. */
 static bool split_setting(struct arena *arena, struct str text, struct url_parts *parts)
 {
     struct in6_addr v6;
@@ -124,7 +125,7 @@ static bool parse_redis_url(struct arena *arena, struct str text, struct redis_u
     return true;
 }
 
-/* The message does not quote the value, where a password may be anywhere if it is malformed. */
+/* The message does not quote the value: in a malformed URL, the password could be anywhere. */
 bool read_redis_url(struct reading *reading, const struct setting *setting, const struct member *given,
                     void *field)
 {

@@ -145,7 +145,8 @@ void herald_subscribed(struct herald *herald)
         cache_linked(herald->cache);
         return;
     }
-    /* A ping found a new herald. What that has published so far was missed, so nothing in memory counts. */
+    /* A ping found a new herald. The notices that it has published so far were missed, so all of memory is
+     * outdated. */
     cache_missed_notices(herald->cache);
     cache_pong(herald->cache);
 }

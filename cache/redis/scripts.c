@@ -63,8 +63,8 @@ const char *const script_sources[SCRIPT_COUNT] = {
                     "end\n"
                     "return 0\n",
 
-    /* The usual channel comes first, since proxies of the first release listen to no other. Both of Redis's
-     * errors for a key in the wrong slot say 'attempted to access'. */
+    /* The usual channel comes first, since proxies of tepid 0.1 listen to no other. Both of Redis's errors
+     * for a key in the wrong slot say 'attempted to access'. */
     [SCRIPT_NOTICE] = "local reply = redis.pcall('PUBLISH', '" NOTICE_CHANNEL "', ARGV[1])\n"
                       "if type(reply) == 'number' then return 0 end\n"
                       "if not reply.err:find('attempted to access') then return reply end\n"

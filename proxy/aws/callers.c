@@ -36,7 +36,8 @@ static struct str take_until(struct str *text, char mark)
     return taken;
 }
 
-/* ID/DAY/REGION/dynamodb/aws4_request. Any region will do: the proxy's own is the one that counts. */
+/* ID/DAY/REGION/dynamodb/aws4_request. Any region is accepted, since the proxy signs the request again for
+ * its own. */
 static void read_credential(struct str credential, struct authorization *auth)
 {
     struct str end = STR(SIGV4_SCOPE_END);

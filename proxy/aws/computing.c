@@ -48,8 +48,9 @@ static bool may_wait(struct computing *computing, size_t held)
            clock_now_ms() + ROOM_POLL_MS < computing->job->deadline_ms;
 }
 
-/* Writes that have landed cannot give way, and may be all that fills the budget. So one of them at a time may
- * overdraw it, until its job ends and frees what it holds. */
+/* A job whose write has landed must finish, so it cannot give up to make room. If such jobs filled the
+ * budget, they would all wait for each other. So one of them at a time may overdraw it, until that job ends
+ * and frees what it holds. */
 static const struct job *overdrawn;
 
 static bool takes_overdraft(const struct computing *computing)

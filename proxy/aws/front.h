@@ -1,5 +1,6 @@
-/* What SDKs talk to: DynamoDB's wire protocol on the HTTP server. It passes calls to operations on to a
- * handler, and itself answers other requests, unknown callers and requests that are over a limit. */
+/* What SDKs talk to: DynamoDB's wire protocol on the HTTP server. A request that names an operation goes to a
+ * handler. The front itself answers all other requests, unknown callers, and requests that are over a
+ * limit. */
 #ifndef PROXY_AWS_FRONT_H
 #define PROXY_AWS_FRONT_H
 

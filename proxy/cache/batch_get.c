@@ -1,6 +1,6 @@
 /* BatchGetItem, key by key. The keys that the cache asks this request to load in one turn of the loop go out
- * as one batch. It does not wait for keys that other requests are loading, since two requests could then wait
- * for each other.
+ * as one batch. That batch is sent without waiting for the keys that other requests are loading, since two
+ * requests could otherwise wait for each other.
  *
  * Callbacks only note what has come. take_turn() does the rest, a slice at a time, and alone ends the flow.
  */

@@ -185,7 +185,8 @@ bool combining_answer(struct combining *combining, const struct call *call, stru
     struct lane_caller *caller = ARENA_NEW(call->arena, struct lane_caller);
     *caller = (struct lane_caller){.token = token, .answer = answer, .context = context};
     item_write_read(call, &caller->write);
-    /* Other writes go their own way, unless the item is being throttled: groups would then crowd them out. */
+    /* A write that cannot be combined skips the lane, unless the item is being throttled. It then takes its
+     * turn too, or the groups would use up the item's capacity and starve it. */
     if (!caller->write.is_combinable && (!found || (*found)->turns.pause_ms == 0))
         return false;
     enter(found ? *found : open_lane(combining, identity), caller);

@@ -32,7 +32,7 @@ struct item_lane {
     struct router *router;
     struct event_base *base;
     TAILQ_HEAD(, lane_caller) waiting; /* by arrival */
-    size_t runs;
+    size_t runs;                       /* its groups that are out */
     struct turns turns;
     uint64_t last_cohort;
     struct timer timer;

@@ -30,7 +30,8 @@ static bool is_fan_out(enum http_queue queue)
     return queue == QUEUE_NARROW_FAN_OUT || queue == QUEUE_WIDE_FAN_OUT;
 }
 
-/* Each fan-out may hold little, but there can be hundreds of them, so all are limited like large holders. */
+/* Each fan-out may hold little, but there can be hundreds of them, so all of them get the lower limit that
+ * the budget sets for large holders. */
 bool call_is_over_budget(const struct http_call *call)
 {
     return call->expendable &&

@@ -17,8 +17,9 @@ struct http_client_options {
 };
 
 /* Calls wait in one of these, and a free connection goes to the queue that is using the fewest. Fan-outs
- * together leave a quarter of the connections alone, so a single call finds one however many of them wait.
- * Upkeep has a few connections beyond `max_connections`, which no other call can occupy. */
+ * together may use only three quarters of the connections, so a single call finds one however many of them
+ * wait. Upkeep, the calls that keep leases alive, has a few connections beyond `max_connections`, which no
+ * other call can occupy. */
 enum http_queue { QUEUE_SINGLE, QUEUE_NARROW_FAN_OUT, QUEUE_WIDE_FAN_OUT, QUEUE_UPKEEP, QUEUE_COUNT };
 
 /* Borrowed until `done` returns, but for the response's body, which is in the call's arena. */

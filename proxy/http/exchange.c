@@ -107,7 +107,8 @@ void exchange_resume_paused(void *context)
         timer_after(&client->room_poll, ROOM_POLL_MS);
 }
 
-/* The server has carried the call out, so a late response is better than none. */
+/* Leaves the response in its socket until there is room. The call may outlast its deadline for this: the
+ * server has carried it out, so a late response is better than none. */
 static void pause_body(struct pooled *connection)
 {
     struct http_client *client = connection->client;

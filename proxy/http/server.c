@@ -10,7 +10,9 @@
 #include <sys/queue.h>
 
 enum {
-    IDLE_MS = 15 * 60 * 1000, /* so that SDKs close first; they resend a write on a closing socket */
+    /* Long, so that the SDK closes an idle connection first. If the server closed it just as a write was
+     * sent, the SDK would send that write again. */
+    IDLE_MS = 15 * 60 * 1000,
     LINGER_MS = 1000,
     RESET_POLL_MS = 20,
     DEFAULT_MAX_CONNECTIONS = 1024,
@@ -22,7 +24,7 @@ struct exchange {
     struct http_message message;
     struct connection *connection; /* NULL once the server is freed */
     bool head_seen;
-    size_t sent_early; /* of the response's first bytes */
+    size_t sent_early; /* how much of the response probe_client() has sent */
 };
 
 struct connection {

@@ -28,7 +28,8 @@ void spares_note_cut(struct spares *spares, uint64_t idle_ms)
     spares->current.cut_idle_ms = MIN(spares->current.cut_idle_ms, idle_ms);
 }
 
-/* A server that closes spares without having announced a limit is treated as if it had. */
+/* If the server has lately closed a spare, the time that it allowed counts as its Keep-Alive timeout, and is
+ * halved like an announced one. */
 uint64_t spares_life_ms(const struct http_client *client)
 {
     uint64_t cut_idle_ms = MIN(client->spares.current.cut_idle_ms, client->spares.previous.cut_idle_ms);

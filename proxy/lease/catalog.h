@@ -58,8 +58,9 @@ void catalog_cancel(struct catalog_waiter *waiter);
 /* For commands: runs the loop. Like any request, this may record the file's layout for an empty table. */
 struct snapshot *catalog_get_blocking(struct catalog *catalog, struct str name);
 
-/* Has the table described again, unless it just was. True if it will be; `waiter`, which may be NULL, is then
- * resumed as by catalog_get(). */
+/* For a table whose schema may have changed: asks for it to be described again, unless that was done within
+ * LEASE_MS or tepid_layouts is out of reach. True if it will be described; `waiter`, which may be NULL, is
+ * then resumed as by catalog_get(). */
 bool catalog_doubt(struct catalog *catalog, struct str name, struct catalog_waiter *waiter);
 
 /* Ends the table's lease. A reading that is under way is discarded and made again. */

@@ -77,7 +77,8 @@ void entry_drop(struct catalog_entry *entry)
     free(entry);
 }
 
-/* A table stays listed while a write to it can land, and is remembered while its record is lost. */
+/* A table is kept while a write to it can land, since the registration must go on listing it. It is also kept
+ * while its record is lost, so that it stays refused. */
 bool entry_may_drop(const struct catalog_entry *entry, uint64_t now_ms)
 {
     return !entry->reading.wanted && !entry->refusal && TAILQ_EMPTY(&entry->waiters) &&

@@ -71,6 +71,7 @@ struct catalog {
 
     struct routine watcher;
     struct watch watch;
+    /* WATCH_DENIED follows any error that is not an outage, not only AccessDeniedException. */
     enum { WATCH_UNTRIED, WATCH_WORKS, WATCH_NO_TABLE, WATCH_DENIED } watching;
     struct snapshot *outage; /* the answer for tables whose lease has run out, while watches fail */
     bool has_logged_expiry;

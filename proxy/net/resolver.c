@@ -30,8 +30,8 @@ static const struct evutil_addrinfo *next_of_family(const struct evutil_addrinfo
     return at;
 }
 
-/* The families take turns. A dual-stack name may have more IPv4 addresses than the list holds, and a machine
- * may reach only one family. */
+/* IPv4 and IPv6 addresses alternate in the list. A dual-stack name may have enough of one family to fill it,
+ * and this machine may reach only the other. */
 static void keep_addresses(struct resolver *resolver, struct evutil_addrinfo *found)
 {
     struct address_list *list = &resolver->list;

@@ -9,7 +9,7 @@
 enum {
     MAX_CHILDREN = 25, /* a whole batch at once; one at a time while memory is tight */
     BODY_COPIES = 4,
-    /* Handed over at once, since a whole batch of such replies is no more than a slice. */
+    /* A reply up to this size is handed to the job at once, since a whole batch of them fits in a slice. */
     SMALL_REPLY = REPLY_SLICE_LEN / MAX_CHILDREN,
 };
 

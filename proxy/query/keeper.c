@@ -53,8 +53,9 @@ void keeper_free(struct keeper *keeper)
     free(keeper);
 }
 
-/* A cached table shows all proxies' writes at once, but only this proxy's writes drop leftovers. So such a
- * table gets none. Nor does a read that fills the cache, even if a reload has just turned the cache off. */
+/* Reads of a cached table promise to show every proxy's writes, but leftovers are dropped only by this
+ * proxy's. So a cached table gets none. Nor does a read that fills the cache, even if a reload has just
+ * turned the cache off. */
 struct leftovers *keeper_offer(struct keeper *keeper, const struct call *call, enum layer from)
 {
     if (call->operation != OP_QUERY || !call->use_count || call->uses[0].table->plain || from >= LAYER_CACHE)

@@ -31,7 +31,8 @@ struct submission {
     void *context;
     struct cancel_token *token; /* or NULL; once it is cancelled, nothing more is sent */
     enum layer from;            /* who submits it; only the layers below see it */
-    uint64_t *held_ms; /* or NULL; gets the time added that it waits for its tables or for a pause to end */
+    /* Or NULL. The router adds the time that the request waits for its tables or for a pause to end. */
+    uint64_t *held_ms;
 };
 
 /* Borrows all three. */

@@ -71,7 +71,7 @@ void fleet_free(struct fleet *fleet)
     free(fleet);
 }
 
-/* The keys must stay as tepid 0.1 has them, "heat" included, since both may be in one fleet. */
+/* The keys must stay as tepid 0.1 has them, "heat" included, since a fleet may run both versions. */
 static void run_script(struct fleet *fleet, const char *script, unsigned window_s, struct str report,
                        redis_continuation *then, void *context)
 {

@@ -18,7 +18,8 @@ enum {
 
 static size_t limit = SIZE_MAX, charged, output;
 
-/* Left alone, glibc learns to keep freed blocks of up to 32 MB, and the process can hold the limit twice. */
+/* By default glibc raises its mmap threshold as large blocks are freed, up to 32 MB, and keeps smaller ones
+ * in its heap. The process could then take twice the limit, so the thresholds are fixed. */
 void budget_set_limit(size_t bytes)
 {
 #ifdef __GLIBC__

@@ -7,7 +7,7 @@
 
 #define REPLY_DOES_NOT_FIT "the reply does not fit in max_buffered now"
 
-enum { LARGE_HOLDING = 256 * 1024 }; /* from this size on, a request gives way to smaller ones */
+enum { LARGE_HOLDING = 256 * 1024 }; /* a request that holds this much is a large holder */
 
 void budget_set_limit(size_t bytes); /* there is none until it is set */
 
@@ -43,8 +43,9 @@ bool budget_allows_rewriting(size_t held, struct str reply);
  * the calls that wait for such replies. It is not counted, since only reading them can free it. */
 bool budget_allows_overdraft(size_t waiting, size_t len);
 
-/* Whether a write that has landed may take `more` for its answer although that does not fit. It may overdraw
- * twice as far as the replies above, which therefore cannot use up its room. */
+/* Whether a write that has landed may take `more` for its answer although that does not fit. It may exceed
+ * the limit by twice as much as budget_allows_overdraft() permits, so that those replies cannot use up its
+ * room. */
 bool budget_allows_finishing(size_t more);
 
 /* Whether a reply of `len` bytes may take the place of the `held` bytes of its request. Its client may be

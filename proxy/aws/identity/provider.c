@@ -17,7 +17,7 @@ enum {
 
 struct provider;
 
-/* What a successful reply leads to. */
+/* The next step of a fetch, which gets the body of a successful reply. */
 typedef void step(struct provider *provider, struct str body);
 
 struct provider {
@@ -92,7 +92,7 @@ static void ask(struct provider *provider, const char *method, const char *path,
     http_client_send(provider->client, &provider->call);
 }
 
-/* False if that fails the fetch. */
+/* If it gives false, it has already failed the fetch. */
 static bool set_token_header(struct provider *provider, const char *name, struct str token)
 {
     if (str_contains(token, STR("\r")) || str_contains(token, STR("\n"))) {
@@ -104,7 +104,7 @@ static bool set_token_header(struct provider *provider, const char *name, struct
     return true;
 }
 
-/* False if that fails the fetch. */
+/* If it gives false, it has already failed the fetch. */
 static bool read_token(struct provider *provider, struct str *token)
 {
     const struct credential_source *source = provider->source;
