@@ -10,7 +10,7 @@ enum { MAX_RAISES = 256 }; /* of one table */
 
 struct raise {
     struct str key;
-    struct count_step step; /* without `from`, it raises all of a key that is a future date */
+    struct count_step step; /* `from` is absent if the whole key is raised, as a future date is */
     uint64_t at;            /* seconds since 1970 */
     uint64_t wcu;           /* the write units a second that the hot key was sent */
     uint64_t throttled_percent;

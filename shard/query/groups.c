@@ -89,8 +89,9 @@ static bool is_bare_only_at_first(const struct wanted_items *wanted)
     return is_so;
 }
 
-/* A table is sorted by the key that its steps are on. So where all that is bare comes before all that is
- * sharded, the two are separate groups, and a page that ends in one never opens the other. */
+/* A rule's steps are on the table's sort key, which is also this Query's order. So if only the first span is
+ * under the bare key, its items all sort before those in the shards. The two are then separate groups, and a
+ * page that ends in one never reads the other. */
 static bool add_table_key(struct planner *p, struct bound key, struct wanted_items wanted)
 {
     const struct sort_span *bare = is_bare_only_at_first(&wanted) ? wanted.spans : NULL;

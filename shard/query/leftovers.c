@@ -24,7 +24,7 @@ struct write_watch {
     struct leftover *leftover; /* NULL for a page's */
 };
 
-/* It is in its arena. */
+/* It is allocated in `arena`, like its content, and is freed with that. */
 struct leftover {
     struct write_watch watch;
     TAILQ_ENTRY(leftover) by_age;
@@ -145,7 +145,7 @@ static void outdate_table(struct leftovers *store, const struct table_use *use, 
         outdate_bucket(&store->buckets[i], scope, true, may_land_until_ms);
 }
 
-/* No Query of a plain table is merged. */
+/* No Query of a plain table is merged, so such a table has no leftovers. */
 static bool is_plain(const struct table_use *use)
 {
     return use->table && use->table->plain;

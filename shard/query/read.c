@@ -30,7 +30,7 @@ static bool index_page(struct call *call, struct reply *reply)
     return json_exists(reply->json);
 }
 
-/* An index may lag behind a reshard, so only a Scan of the table itself is judged. */
+/* An index may lag behind a reshard, so strays are looked for only in a Scan of the table itself. */
 static void note_strays(const struct read_request *request, struct json body)
 {
     struct call *call = request->call;

@@ -8,7 +8,7 @@
 #include "shard/query/leftovers.h"
 
 enum {
-    MAX_REQUEST_LEN = 64 * 1024, /* naming a request takes several times its size */
+    MAX_REQUEST_LEN = 64 * 1024, /* name_of_query() takes several times the request's size */
     MOST_PAGES_RISKED = 4,
 };
 
@@ -35,8 +35,9 @@ static bool may_read_ahead(const struct merge_shared *shared)
            shared->groups->count > 0;
 }
 
-/* The name holds all of the request except its Limit and its cursor. A page may be answered from kept items
- * without any call, so its request must be one that the endpoint has already accepted. */
+/* The text that identifies a Query holds all of its request except the Limit and the cursor. A page may be
+ * answered from kept items without any call, so its request must be one that the endpoint has already
+ * accepted. */
 static struct str name_of_query(const struct call *call)
 {
     const struct table_use *use = &call->uses[0];

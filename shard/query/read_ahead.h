@@ -9,7 +9,7 @@
 struct read_ahead {
     struct merge_shared *shared;
     struct write_watch *watch;    /* NULL if the page neither uses nor keeps anything */
-    struct str query;             /* the request's name; absent until it is needed */
+    struct str query;             /* identifies the Query; absent until it is needed */
     const struct kept_page *kept; /* by the page before, or NULL */
     unsigned streak;              /* the pages in a row, up to this one, that began with kept items */
     uint64_t last_round_ms;       /* when its latest round of reads began, or else the page itself */
@@ -20,11 +20,12 @@ struct read_ahead {
  * group, and call read_ahead_restore(). */
 bool read_ahead_begin(struct read_ahead *ahead, struct merge_shared *shared);
 
-/* Gives the readers what is still fresh of it. Call window_order() before using the window again. */
+/* Gives the readers the kept items that have not expired. Call window_order() before using the window
+ * again. */
 void read_ahead_restore(struct read_ahead *ahead, struct window *window);
 
-/* Call it before each round of reads. Gives how many items that may read for later pages, if this page has
- * about `page_items` in all. */
+/* Call it before each round of reads. Gives the number of extra items that the round may read for later
+ * pages, if this page has about `page_items` in all. */
 size_t read_ahead_spare(struct read_ahead *ahead, size_t page_items);
 
 /* For a page that ends with an item of `group`, and gives the app `cursor`. */

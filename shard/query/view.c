@@ -178,7 +178,8 @@ static bool check_cursor(struct arena *arena, const struct view *view, struct cu
         if (!key_attribute_read(arena, cursor->json, attribute, &bytes, error))
             return FAIL(error, INVALID_CURSOR ": %s", error->message);
     }
-    /* What the next layout refuses must not stop a Scan at a cursor that tepid has given. */
+    /* A Scan may end a page on an item whose key the layout under check would refuse. That cursor must still
+     * work, so it is placed by the layout that the items are stored under. */
     return place_item(arena, view->table->as_stored, cursor->json, &cursor->placement, error) ||
            FAIL(error, INVALID_CURSOR ": %s", error->message);
 }

@@ -1,5 +1,6 @@
-/* What the mover's files share. mover.c runs the jobs, under the lock; each job that is not a sweep's reads
- * the table, and goes on in mover_prepare.c or mover_states.c. mover_common.c has the rest of these. */
+/* What the mover's files share. mover.c runs the jobs, under the lock. Each job that is not a sweep's reads
+ * the table, and goes on in mover_prepare.c or mover_states.c. The helpers that they share are in
+ * mover_common.c. */
 #ifndef SHARD_RESHARD_MOVER_INTERNAL_H
 #define SHARD_RESHARD_MOVER_INTERNAL_H
 
@@ -11,6 +12,8 @@ void mover_prepare(struct mover *m);
 /* Does the next thing that the record's state calls for. */
 void mover_act(struct mover *m);
 
+/* Both finish the present job with a success. The second also sets the run's outcome, which may be
+ * MOVER_RUNNING to go on. */
 void mover_end_job(void *context, struct reply *unused);
 
 void mover_conclude(struct mover *m, enum mover_outcome outcome);

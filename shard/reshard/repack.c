@@ -106,7 +106,8 @@ static size_t incomparable_documents(const struct repack *r, struct json fresh)
     return documents;
 }
 
-/* Whoever wrote one of the values has stored it in its new form, but the others may still be in the old. */
+/* The guarded write failed its condition. An app that changed one of the values has stored it in its new
+ * form, but the others may still be in the old, so the item is tried again. */
 static void after_reread(void *context, struct reply *reply)
 {
     struct repack *r = context;

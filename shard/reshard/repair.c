@@ -31,7 +31,8 @@ static bool has_same_homes(struct arena *arena, const struct table *a, const str
 static void after_store(void *context, struct reply *reply)
 {
     struct repair *r = context;
-    /* If the condition failed, another process has just raised the epoch, which does as well. */
+    /* If the condition failed, another process has just raised the epoch, and that invalidates the cache
+     * too. */
     if (reply->status != 200 && !reply_is(r->job.arena, reply, "ConditionalCheckFailedException")) {
         job_finish(&r->job, record_failure(r->job.arena, r->options.table->name, reply));
         return;

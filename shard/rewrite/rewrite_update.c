@@ -106,7 +106,8 @@ static void insert(struct splice *edits, struct str near, size_t at, struct str 
     splice_replace(edits, str_slice(near, at, at), text);
 }
 
-/* An index on a key of the table has every item, also one that this update makes. */
+/* An index that is keyed by one of the table's own keys holds every item. An update may create its item, so
+ * it must always set that index's hidden attribute. */
 static bool is_always_set(const struct rewrite *r, const struct hidden_index *index)
 {
     return keys_include(&r->table->schema.keys, index->key);

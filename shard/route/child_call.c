@@ -24,7 +24,7 @@ static void after_child(void *context, struct reply *reply)
 {
     struct child_call *child = context;
     child->parent->held = child->call.held;
-    /* A child batch has its parent's keys, or the first of them, so their positions are the same. */
+    /* A child batch has its parent's keys, or a leading part of them, so their positions are the same. */
     for (size_t i = 0; i < child->call.access_count; i++) {
         if (child->call.accesses[i].is_withheld)
             call_withhold(child->parent, i);

@@ -122,7 +122,8 @@ static unsigned split_shard(const struct table *table, struct str key, bool next
     return BARE;
 }
 
-/* The next layout counts from the check on, so that no such key is written behind the check's back. */
+/* Whether an unsharded key would be read back as a shard of another. During a reshard the next layout's
+ * shards count from the start, so that no such key is written after the check has passed its place. */
 static bool is_ambiguous(const struct table *table, struct str key)
 {
     struct str head;

@@ -1,5 +1,5 @@
-/* Stored format 1: where an item lives, and the way back. Results are in the arena, or slices of
- * an argument. */
+/* Where an item is stored, and how its logical key is read back from there. docs/stored-format.md defines
+ * both. Results are in the arena, or slices of an argument. */
 #ifndef SHARD_TABLE_PLACEMENT_H
 #define SHARD_TABLE_PLACEMENT_H
 

@@ -9,6 +9,8 @@ const char *record_state_name(enum record_state state)
     return state_names[state];
 }
 
+/* `arming_ms` is the longest lease plus the time for writes to settle; see pause_record(). The pause in force
+ * waits only for the second part. */
 struct record record_after_pause(const struct record *paused)
 {
     struct record next = *paused;

@@ -131,7 +131,8 @@ static void after_claim_scan(void *context, struct reply *reply)
         fail(r, *reply);
         return;
     }
-    /* A claim made for a CreateTable that failed may meet another table of that name. */
+    /* The claim may be left from a CreateTable that failed, and this may be a different table of that name,
+     * which the claimed layout need not fit. */
     bool fits = desired_layout_fit(arena, (struct desired_layout){claimed, true}, &r->table->schema, &fitted,
                                    &ignored) &&
                 layout_equal(arena, claimed, &fitted) &&

@@ -120,7 +120,7 @@ static bool seems_packed(const struct survey *survey)
 static void after_probe(void *context, struct reply *reply);
 
 /* The scan proved nothing, as happens when the rules shard only a few keys. So query shard 2 of each key that
- * a rule names exactly. */
+ * one of the first MOST_PROBES rules names exactly. */
 static void probe(struct survey *survey)
 {
     const struct layout *layout = survey->layouts[0];

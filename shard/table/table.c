@@ -46,7 +46,8 @@ static void add_hidden(struct arena *arena, struct table *table, const struct in
     };
 }
 
-/* Every proxy unpacks by both layouts from the pause on, and so before any packs by the new one. */
+/* Proxies start to unpack by both layouts in the pause, and to pack by the new one only in the move. So all
+ * of them can read the new form before any writes it. */
 static void order_packings(struct table *table)
 {
     const struct packing *from = &table->from->packing, *to = &table->to->packing;

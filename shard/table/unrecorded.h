@@ -22,8 +22,8 @@ struct decision {
 
     enum treatment treatment;
     struct layout wanted; /* the part of the desired layout that fits, in the job's arena */
-    struct error error;   /* with the first two treatments */
-    struct reply failure; /* with the first */
+    struct error error;   /* with TREATMENT_UNKNOWN and TREATMENT_REFUSED */
+    struct reply failure; /* with TREATMENT_UNKNOWN */
     bool surveyed;
     struct hand_sample sample; /* in the job's arena; has a key only if the table holds unsharded data */
     bool is_outdated;          /* the failure is only that the record changed meanwhile */

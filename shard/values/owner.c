@@ -57,7 +57,8 @@ static void read_owner(struct inquiry *q)
             after_read, q);
 }
 
-/* Whoever came first may be this table, through another proxy or an earlier attempt. */
+/* If an owner was recorded meanwhile, it may still be this table, through another proxy or an earlier
+ * attempt. So the owner is read again. */
 static void after_write(void *context, struct reply *reply)
 {
     struct inquiry *q = context;

@@ -182,7 +182,7 @@ static void gather(void *context, const struct reply_item *found)
     struct packed_page *p = context;
     p->received++;
     p->is_cut |= p->unpacked_len >= PAGE_BYTES;
-    if (p->is_cut) { /* it is paid for all the same, and is mostly base64 */
+    if (p->is_cut) { /* it was paid for all the same; most of its text is base64 */
         p->call->packing.read.stored += json_source(found->item).len / 4 * 3;
         return;
     }

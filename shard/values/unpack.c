@@ -263,6 +263,8 @@ static void fetch_all(void *context, struct reply *failure)
     end_fetch(u);
 }
 
+/* It waits for room for the texts, and for the larger of the objects and the reply, since the objects are
+ * freed before the reply is made. */
 void unpacker_run(struct unpacker *u, job_continuation *then, void *context)
 {
     size_t len = due_len(u), objects = 0;
@@ -280,8 +282,7 @@ void unpacker_run(struct unpacker *u, job_continuation *then, void *context)
              failure_of(u, FAULT_VALIDATION,
                         STR("tepid: the values asked for take more than 32 MB together; ask for fewer "
                             "items or attributes at a time")));
-    else /* Room for the texts, and for the objects or the reply: the objects are freed before that is made.
-          */
+    else
         job_compute(u->job, (struct computation){.memory = len + (objects > len ? objects : len)}, fetch_all,
                     u);
 }

@@ -2,7 +2,8 @@
 
 #include "shard/values/layer.h"
 
-/* Judged by its text, so that the usual updates of a table with a sharded index are not parsed here too. */
+/* Whether the update may set an attribute to something other than a :value. Only its text is searched, so
+ * that the usual updates of a table with a sharded index are not parsed twice. */
 static bool may_copy_index_key(const struct call *call)
 {
     if (call->operation != OP_UPDATE_ITEM || call->use_count == 0 || call->uses[0].table->hidden_count == 0)

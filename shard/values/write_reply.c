@@ -93,7 +93,8 @@ static void after_noting(void *context, struct reply *reply)
         job_finish(&r->call->job, *reply);
         return;
     }
-    /* The reply was given room only for itself and a copy, and writes that have landed cannot give way. */
+    /* The index is freed before waiting for room to unpack. A write that has landed cannot be cancelled to
+     * free its memory, so many of them could otherwise fill the budget and wait for each other. */
     json_release(r->call->arena, reply->json);
     reply->json = JSON_NONE;
     use_known(&r->unpacker, r->known);
