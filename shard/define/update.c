@@ -248,7 +248,7 @@ static bool refuse_replica(const struct change *c)
             "could place one item differently. %s `shards: 1` and no `keys`, `indexes`, `compress` or "
             "`offload_to` in the configuration, and run `tepid reshard --table %.*s -c FILE`",
             STR_ARG(name), steps_to_unshard(c), STR_ARG(name));
-    else if (c->table->packs || c->table->to->packing.count)
+    else if (c->table->packs)
         message =
             arena_printf(call->arena,
                          "tepid: table %.*s packs values, so it cannot be given a replica: another region "

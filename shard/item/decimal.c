@@ -1,5 +1,7 @@
 #include "shard/item/decimal.h"
 
+#include <sys/param.h>
+
 enum { LEAST_EXPONENT = -130, MOST_EXPONENT = 125 };
 
 #define OVERFLOW "Number overflow. Attempting to store a number with magnitude larger than supported range"
@@ -103,7 +105,7 @@ bool decimal_add(const struct decimal *a, const struct decimal *b, struct decima
     if (compare_magnitudes(a, b) < 0)
         return decimal_add(b, a, sum, error);
     char digits[MOST_EXPONENT - LEAST_EXPONENT + DECIMAL_MAX_DIGITS + 1];
-    int top = a->exponent + 1, bottom = lowest_power(a) < lowest_power(b) ? lowest_power(a) : lowest_power(b);
+    int top = a->exponent + 1, bottom = MIN(lowest_power(a), lowest_power(b));
     int first = -1, last = -1, carry = 0; /* the places in `digits` of the first and last that are not 0 */
     for (int place = top - bottom; place >= 0; place--) {
         int digit = digit_at(a, top - place) + a->sign * b->sign * digit_at(b, top - place) + carry;
@@ -132,7 +134,7 @@ void decimal_write(struct buf *out, const struct decimal *number)
     if (number->sign < 0)
         buf_add_char(out, '-');
     int lowest = lowest_power(number);
-    for (int power = number->exponent > 0 ? number->exponent : 0; power >= 0 || power >= lowest; power--) {
+    for (int power = MAX(number->exponent, 0); power >= 0 || power >= lowest; power--) {
         if (power == -1)
             buf_add_char(out, '.');
         buf_add_char(out, (char)('0' + digit_at(number, power)));

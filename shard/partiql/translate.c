@@ -5,6 +5,8 @@
 #include "shard/partiql/next_token.h"
 #include "shard/partiql/prepared.h"
 
+#include <sys/param.h>
+
 enum {
     TREE_BYTES_PER_CHAR = 200,
     MAX_INSPECTION_BYTES = 8 * 1024 * 1024, /* no memory is reserved for a call that passes through */
@@ -19,7 +21,7 @@ static struct json statement_list(const struct call *call)
 static size_t text_len(struct json entry)
 {
     size_t len = json_source(json_get(entry, "Statement")).len;
-    return len < MAX_STATEMENT_CHARS ? len : MAX_STATEMENT_CHARS;
+    return MIN(len, MAX_STATEMENT_CHARS);
 }
 
 size_t partiql_tree_size(const struct call *call)

@@ -4,6 +4,7 @@
 
 #include <math.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 static struct shard_reader *live_reader(const struct window *window, size_t place)
 {
@@ -14,7 +15,7 @@ static size_t share_of(double items, size_t shards, double margin, size_t most)
 {
     double mean = items / (double)shards;
     size_t share = (size_t)ceil(mean + margin * sqrt(mean));
-    return share < 1 ? 1 : share < most ? share : most;
+    return share < 1 ? 1 : MIN(share, most);
 }
 
 /* On an index, a tie in one shard may fill the whole page and waste what the others sent, so first reads are
@@ -85,7 +86,7 @@ static void plan_shards_in_turn(struct window *window, size_t wanted)
         }
         size_t expected = typical > reader->tie_run ? typical - reader->tie_run : 0;
         reader->read_size = left;
-        left -= expected > left ? left : expected;
+        left -= MIN(expected, left);
         allowed--;
         window_drop(window);
     }
@@ -112,7 +113,7 @@ static void plan_top_ups(struct window *window, size_t wanted, double typical)
         /* A reader that keeps holding up the merge doubles its reads: on an index, the bare key may hold far
          * more than its share. On an inverted index, items that were skipped are allowed for as well. */
         if (reader->reads > 2 && dry == 0 && reader->read_size < 2 * reader->last_read)
-            reader->read_size = 2 * reader->last_read < wanted ? 2 * reader->last_read : wanted;
+            reader->read_size = MIN(2 * reader->last_read, wanted);
         reader->read_size += reader->skipped;
         dry++;
         window_drop(window);

@@ -2,6 +2,8 @@
 
 #include "base/json_write.h"
 
+#include <sys/param.h>
+
 /* The app's request without what differs between reads, and without its closing brace. */
 static struct str opening_of(struct merge_shared *shared, bool with_sort)
 {
@@ -203,7 +205,7 @@ static void take_item(struct shard_reader *reader, struct buffered_item buffered
     struct merge_shared *shared = reader->shared;
     const struct view *view = &shared->request->view;
     size_t tie = ++reader->tie_run;
-    shared->ties.longest = tie > shared->ties.longest ? tie : shared->ties.longest;
+    shared->ties.longest = MAX(shared->ties.longest, tie);
     if (view->inverted && !range_holds(&shared->groups->sort, logical_key(view->table, buffered.key, NULL))) {
         reader->skipped++;
         return;

@@ -174,7 +174,7 @@ static bool check_cursor(struct arena *arena, const struct view *view, struct cu
         if (is_own && !json_exists(tagged))
             return FAIL(error, INVALID_CURSOR);
         if (value_of(tagged).type != attribute.type)
-            return FAIL(error, INVALID_CURSOR ": The provided key element does not match the schema");
+            return FAIL(error, INVALID_CURSOR ": " KEY_MISMATCH);
         if (!key_attribute_read(arena, cursor->json, attribute, &bytes, error))
             return FAIL(error, INVALID_CURSOR ": %s", error->message);
     }

@@ -40,13 +40,12 @@ void window_drop(struct window *window)
     heap_remove(&window_first(window)->node);
 }
 
-const struct buffered_item *window_take(struct window *window)
+void window_take(struct window *window)
 {
     struct shard_reader *reader = window_first(window);
-    const struct buffered_item *buffered = &reader->buffered[reader->next++];
+    reader->next++;
     if (shard_reader_is_live(reader))
         heap_put(&window->live, &reader->node);
     else
         window_drop(window);
-    return buffered;
 }

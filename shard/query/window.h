@@ -26,8 +26,8 @@ static inline struct shard_reader *window_first(const struct window *window)
 /* The first of the group's readers, or NULL if it is not open. */
 const struct shard_reader *window_readers_of(const struct window *window, const struct group *group);
 
-/* Takes the first reader's next buffered item. */
-const struct buffered_item *window_take(struct window *window);
+/* Moves past the first reader's next buffered item. */
+void window_take(struct window *window);
 
 /* Leaves the first reader out, until window_order(). */
 void window_drop(struct window *window);

@@ -3,6 +3,8 @@
 #include "shard/reshard/mover_internal.h"
 #include "shard/reshard/preconditions.h"
 
+#include <sys/param.h>
+
 enum { MOST_FAILURES = 12, FAILURE_PAUSE_MS = 250 }; /* in a row; each waits longer */
 enum { REPLICA_LAG_MS = 1000 };
 
@@ -54,13 +56,10 @@ static void after_fetch(void *context, struct table *table)
 
 static void work(struct mover *m)
 {
-    uint64_t due_ms =
-        m->sweeping && m->sweep.not_before_ms > m->not_before_ms ? m->sweep.not_before_ms : m->not_before_ms;
+    uint64_t due_ms = m->sweeping ? MAX(m->sweep.not_before_ms, m->not_before_ms) : m->not_before_ms;
     m->worked = m->job.now_ms >= due_ms;
     if (!m->worked)
-        job_pause(&m->job,
-                  due_ms - m->job.now_ms < LOCK_BEAT_MS ? (unsigned)(due_ms - m->job.now_ms) : LOCK_BEAT_MS,
-                  mover_end_job, m);
+        job_pause(&m->job, (unsigned)MIN(due_ms - m->job.now_ms, LOCK_BEAT_MS), mover_end_job, m);
     else if (m->sweeping)
         sweep_step(&m->job, &m->sweep);
     else

@@ -83,8 +83,8 @@ static unsigned last_shard(const struct layout *layout, struct str key)
     return shards_of_count(spread_rule(&layout->table, key).shards, false).last;
 }
 
-static void add_reads_of_movers(struct arena *arena, const struct table *table, struct str key,
-                                struct read_set *read_set)
+static void add_reads_of_sources(struct arena *arena, const struct table *table, struct str key,
+                                 struct read_set *read_set)
 {
     struct key_rule old = spread_rule(&table->from->table, key), new = spread_rule(&table->to->table, key);
     struct arena *scratch = arena_new();
@@ -133,7 +133,7 @@ static void add_reads(struct arena *arena, const struct table *table, struct str
     if (for_check && logical_key(table, key, NULL).len < logical_key_under(table->from, key).len)
         add_whole_reads(arena, table, key, BARE, last_shard(table->from, key), read_set);
     else
-        add_reads_of_movers(arena, table, key, read_set);
+        add_reads_of_sources(arena, table, key, read_set);
     if (for_check)
         add_reads_of_lookalikes(arena, table, key, read_set);
 }

@@ -79,8 +79,7 @@ static void work(struct repair *r)
         due_ms = r->quiet_at_ms;
     r->worked = now_ms >= due_ms;
     if (!r->worked)
-        job_pause(&r->job, due_ms - now_ms < LOCK_BEAT_MS ? (unsigned)(due_ms - now_ms) : LOCK_BEAT_MS,
-                  end_job, r);
+        job_pause(&r->job, (unsigned)MIN(due_ms - now_ms, LOCK_BEAT_MS), end_job, r);
     else if (r->phase == REPAIR_SWEEPING)
         sweep_step(&r->job, &r->sweep);
     else

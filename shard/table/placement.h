@@ -7,7 +7,7 @@
 
 /* How DynamoDB's messages start for a key, and for an index's key, of the wrong type. */
 #define KEY_MISMATCH "The provided key element does not match the schema"
-#define INDEX_KEY_MISMATCH "One or more parameter values were invalid: Type mismatch for Index Key"
+#define INDEX_KEY_MISMATCH INVALID_PARAMETER "Type mismatch for Index Key"
 
 enum { BARE = 0 }; /* the shard of a key that has no suffix */
 

@@ -4,6 +4,8 @@
 #include "shard/table/stored_read.h"
 #include "shard/values/owner.h"
 
+#include <sys/param.h>
+
 enum { CLAIM_POLL_MS = 250 };
 
 uint64_t sighting_settles_at(struct sighting *sighting, const struct record *record, unsigned settle_ms,
@@ -13,7 +15,7 @@ uint64_t sighting_settles_at(struct sighting *sighting, const struct record *rec
         *sighting = (struct sighting){record->epoch, now_ms};
     if (record->arming_ms)
         return sighting->since_ms + record->arming_ms;
-    return sighting->since_ms + (record->wait_ms > settle_ms ? record->wait_ms : settle_ms);
+    return sighting->since_ms + MAX(record->wait_ms, settle_ms);
 }
 
 static table_continuation after_fetch;

@@ -4,6 +4,7 @@
 #include "shard/table/survey.h"
 
 #include <math.h>
+#include <sys/param.h>
 
 #include "shard/layout/pattern.h"
 #include "shard/table/placement.h"
@@ -181,7 +182,7 @@ void survey_table(struct job *job, const struct table *table, const struct layou
         survey->layouts[survey->layout_count++] = table->former;
     survey->expects_packed = wanted->packing.count || (table->former && table->former->packing.count);
     size_t rules = survey->layouts[0]->table.rule_count;
-    survey->probes_left = rules < MOST_PROBES ? rules : MOST_PROBES;
+    survey->probes_left = MIN(rules, MOST_PROBES);
     stored_read_start(job, table, &(struct stored_read){.limit = FIRST_PAGE_ITEMS}, after_page, survey);
 }
 

@@ -7,6 +7,8 @@
 #include "shard/rewrite/probe.h"
 #include "shard/values/layer.h"
 
+#include <sys/param.h>
+
 enum {
     MAX_BATCH_REPLY = 16 * 1024 * 1024, /* DynamoDB's */
     COPY_COST = 1,                      /* in nanoseconds a byte */
@@ -175,7 +177,7 @@ static void after_unpacking(void *context, struct reply *failure)
     for (const struct found_item *found = g->found; found != END_OF(g->found, g->found_count); found++) {
         size_t memory = found->projection ? unpacker_item_memory(&g->unpacker, found->item) : 0;
         writing.cost += PROJECTION_COST * memory;
-        writing.memory = memory > writing.memory ? memory : writing.memory;
+        writing.memory = MAX(writing.memory, memory);
     }
     writing.memory += g->len;
     if (failure)

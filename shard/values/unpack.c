@@ -283,6 +283,5 @@ void unpacker_run(struct unpacker *u, job_continuation *then, void *context)
                         STR("tepid: the values asked for take more than 32 MB together; ask for fewer "
                             "items or attributes at a time")));
     else
-        job_compute(u->job, (struct computation){.memory = len + (objects > len ? objects : len)}, fetch_all,
-                    u);
+        job_compute(u->job, (struct computation){.memory = len + MAX(objects, len)}, fetch_all, u);
 }
