@@ -174,7 +174,7 @@ function logicalKey(stored, layouts) {
 }
 
 function wasAddedByHand(layout, digits) {
-  const [first, last] = (layout.from_suffixes ?? '1..0').split('..');
+  const [first, last] = (layout.from_suffixes ?? '1..0').split('..'); // by default an empty range
   const [number, width] = [Number(digits), first.startsWith('0') ? first.length : 1];
   return Number(first) <= number && number <= Number(last) && digits === String(number).padStart(width, '0');
 }

@@ -189,7 +189,7 @@ def _logical_key(stored: str, layouts: list[Json]) -> str:
 
 
 def _was_added_by_hand(layout: Json, digits: str) -> bool:
-    first, _, last = layout.get("from_suffixes", "1..0").partition("..")
+    first, _, last = layout.get("from_suffixes", "1..0").partition("..")  # by default an empty range
     width = len(first) if first.startswith("0") else 1
     return int(first) <= int(digits) <= int(last) and digits == str(int(digits)).zfill(width)
 

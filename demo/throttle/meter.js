@@ -1,6 +1,7 @@
 // What a call costs by DynamoDB's rules, which go by the stored items: 1 KB a write unit, of the larger of the old item
 // and the new; 4 KB a read unit, halved unless the read is consistent, with a page's items added up before rounding.
-// dynalite works that out when asked. It leaves out the writes of indexes, and two charges that are added here.
+// dynalite works that out when asked. It charges nothing for an empty page or a failed condition, so those are added
+// here. It also leaves out the writes to indexes, which stay uncounted.
 'use strict';
 const { encode } = require('./wire');
 

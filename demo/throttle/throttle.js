@@ -80,7 +80,7 @@ class Throttle {
 
   async answer(call) {
     const { operation } = call;
-    // tepid's own bookkeeping is no app's traffic, so it is only billed.
+    // tepid's own bookkeeping is no app's traffic, so it is billed but neither counted nor throttled.
     if (call.body.includes('"tepid_layouts"')) return this.forward(call);
     this.counts.calls[operation] = (this.counts.calls[operation] ?? 0) + 1;
     const request = parse(call.body);

@@ -7,7 +7,7 @@
 #include "shard/values/owner.h"
 
 struct trial {
-    struct job job; /* first */
+    struct job job; /* first, so that after_put() can cast it */
     const struct table *table;
     struct str prefix;
     bool is_recorded;

@@ -12,7 +12,8 @@ struct decode_run {
     const struct table *table;
 };
 
-/* A reshard waits for longer than LEASE_MS before it stores anything that an older record cannot decode. */
+/* With `current`, reads the table again if it was read over LEASE_MS ago. That is often enough: a reshard
+ * waits for longer before it stores anything that the earlier layout record cannot decode. */
 static const struct table *find_table(void *context, bool current, struct error *error)
 {
     struct decode_run *run = context;

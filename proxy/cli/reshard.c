@@ -22,7 +22,7 @@ struct display {
     struct index_build build;
     uint64_t build_began_ms, build_shown_ms;
     bool has_shown_doubt, has_shown_global_doubt, has_shown_resumption;
-    uint64_t estimate_at_ms; /* of a dry run that is still counting then; 0 once it is shown */
+    uint64_t estimate_at_ms; /* when an unfinished dry run prints an estimate; 0 once it has */
 };
 
 /* DescribeTable gives an index's phase, but not how far it has come. */

@@ -14,8 +14,8 @@ struct fingerprint {
     unsigned char input[SHA256_SIZE], table[SHA256_SIZE], options[SHA256_SIZE];
 };
 
-/* A stretch of the input that an earlier release counted differently: the `rows` rows from `first` on were
- * `former_rows` rows to it. It wrote none of them. */
+/* A stretch of the input that an earlier release counted differently. This release finds `rows` rows there,
+ * numbered from `first`. The earlier one found `former_rows`, and wrote none of them to the table. */
 struct renumbering {
     uint64_t first, rows, former_rows;
 };

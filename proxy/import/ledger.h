@@ -12,7 +12,7 @@
 /* Start with `{.inputs = inputs}`, which it borrows. ledger_close() closes the checkpoint and the rejects. */
 struct ledger {
     const struct inputs *inputs;
-    uint64_t read, written, deleted, superseded, skipped, rejected; /* earlier attempts' included */
+    uint64_t read, written, deleted, superseded, skipped, rejected; /* with those of earlier runs */
     uint64_t throttles;
     struct import_checkpoint checkpoint;
     struct progress progress;

@@ -21,7 +21,7 @@ struct legacy_input legacy_start(const struct inputs *inputs);
 struct sha256_stream *legacy_start_file(struct legacy_input *legacy, size_t file,
                                         const struct reader *reader);
 
-/* Notes that the `rows` rows before `number` were `legacy_rows` for that release. */
+/* Notes that tepid 0.1 counted `legacy_rows` rows in place of the `rows` rows before `number`. */
 void legacy_renumber(struct legacy_input *legacy, uint64_t number, uint64_t rows, uint64_t legacy_rows);
 
 /* After the last file. `digest` is that of all files. The result is in the arena of the inputs. */

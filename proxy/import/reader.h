@@ -37,7 +37,8 @@ struct reader {
     uint64_t numbered;             /* rows so far, and table definitions, which a checkpoint numbers too */
     bool surveying;                /* inside survey_cells() */
     bool has_next_page;            /* another file continues this one's scan */
-    /* Optional. The latest `rows` were `legacy_rows` for tepid 0.1; see proxy/import/legacy.h. */
+    /* Optional. Tells that tepid 0.1 counted `legacy_rows` rows in place of the `rows` just read; see
+     * proxy/import/legacy.h. */
     void (*on_renumbered)(void *context, uint64_t rows, uint64_t legacy_rows);
 };
 

@@ -16,7 +16,7 @@ enum {
 };
 
 /* Has one request in flight at a time. When a batch is refused for a bad row, the slot keeps the rows and
- * halves `span` until that row is sent alone. */
+ * halves `span` until that row is sent alone. After a request without a bad row, `span` doubles again. */
 struct send_slot {
     struct sender *sender;
     struct arena *arena;
@@ -32,7 +32,8 @@ struct sender {
     const struct send_options *options;
     struct schedule *schedule;
     struct send_slot *slots;
-    size_t busy_slots, long_len; /* the latter is the sum of the slots' */
+    size_t busy_slots;
+    size_t long_len; /* the sum over the busy slots */
     bool plan_ended, stopped;
     struct error *error; /* why it stopped */
     unsigned failures;   /* in a row */

@@ -5,8 +5,8 @@
 
 #include "base/heap.h"
 
-/* What is sorted in a record's place. Most comparisons end at the key's prefix, without fetching the
- * record. */
+/* Sorting moves these references and leaves the records where they are. Most comparisons end at the key's
+ * prefix, without fetching the record. */
 struct record_ref {
     uint64_t prefix;
     const char *packed;

@@ -4,6 +4,7 @@
 
 #include "shard/table/table.h"
 
+/* The keys come first, so `role <= ROLE_INDEX_KEY` holds for any key. */
 enum column_role {
     ROLE_TABLE_KEY,
     ROLE_INDEX_KEY,

@@ -92,7 +92,8 @@ static enum value_type type_of_cell(struct arena *scratch, enum decimal_mark mar
             return text.data[0] == '[' ? TYPE_L : TYPE_M;
         return type_of_set(console_set(scratch, text));
     }
-    /* Beside semicolons 1,5 is a number too, so that its row is rejected until a flag says how to read it. */
+    /* In a file with semicolons, 1,5 counts as a number too. Its row is then rejected with a hint to pass
+     * --decimal-mark, instead of turning the whole column into strings. */
     if (is_number(scratch, mark, text) || (mark == MARK_LIKELY_POINT && is_number(scratch, MARK_COMMA, text)))
         return TYPE_N;
     return str_is_ignoring_case(text, "true") || str_is_ignoring_case(text, "false") ? TYPE_BOOL : TYPE_S;

@@ -56,7 +56,9 @@ struct home home_decode(struct str encoded)
                          two_bytes_at(encoded, shard_at), str_slice(encoded, sort_at, encoded.len)};
 }
 
-/* Two NULs end the sort key, and each NUL in it is followed by a 1. A suffix has no NUL. */
+/* Two NULs end the sort key, and a 1 follows each NUL inside it. So a sort key still comes before every
+ * longer one that starts with it, whatever their suffixes. A suffix has no NUL, so home_suffix() finds it
+ * after the last one. */
 struct str home_with_suffix(struct arena *arena, struct str encoded, struct str suffix)
 {
     struct buf out = {.arena = arena};

@@ -91,7 +91,7 @@ static double size_of_get(const struct item *item, const struct charge *charge, 
     return (double)bytes;
 }
 
-/* This is the path of a cache hit, so it does no more than a small reply needs. */
+/* Cache hits come through here too. To keep them cheap, their size is guessed from the reply's length. */
 static void charge_read(const struct billing *billing, const struct access *access, struct charge *charge,
                         double batch_bytes)
 {
@@ -195,7 +195,7 @@ static double projected_size(const struct item *item, const struct index_schema 
             projected |= json_text_is(included, text);
         bytes += projected ? (double)attribute_size(item->billing->arena, name) : 0;
     }
-    return fmin(bytes, whole_bytes > 0 ? whole_bytes : bytes); /* it is less if values are packed */
+    return fmin(bytes, whole_bytes > 0 ? whole_bytes : bytes); /* packing can make the item smaller */
 }
 
 /* Charges a write to its key, and to the item under that key. The item's id goes into the subject's, because

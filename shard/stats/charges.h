@@ -93,7 +93,7 @@ void sample_item(const struct billing *billing, const struct charge *charge, con
 void sample_update(const struct billing *billing, const struct charge *charge, const struct item_size *size,
                    struct json options);
 
-/* Charges a write that changes an existing item to its table's large items, if it is one. */
+/* For a write that changes an existing item: counts it under SUBJECT_LARGE if the item is large. */
 void charge_rewrite(const struct billing *billing, const struct charge *charge, const struct item_size *size);
 
 #endif

@@ -21,7 +21,7 @@ struct compression_trial *compression_trial_open(struct compression_samples *sam
     return samples->waiting;
 }
 
-/* The TTL attribute is a number, and so too small to be taken. */
+/* The TTL attribute must not be packed either, but needs no test of its own: a number is too small. */
 void compression_trial_add(struct compression_trial *trial, const struct table *table, struct str name,
                            struct json value)
 {

@@ -3,7 +3,8 @@
  * side, so fields and measures are only added at the end.
  *
  * tepid 0.1 reads only reports of exactly LISTED_KINDS lists, and passes over a summary that is too short. So
- * the lists of the other kinds travel together, as a last element of the last list.
+ * the lists of the other kinds travel together as a last element of the last list, where that release takes
+ * them for one short summary.
  *
  * jansson is of no use here: a subject's id is an unsigned 64-bit number, and jansson's integers are signed.
  */
@@ -115,7 +116,7 @@ static int compare_ids(const void *left, const void *right)
     return (a->id > b->id) - (a->id < b->id);
 }
 
-/* Finds or adds it. A new summary is all zeros, which its count of shards shows. */
+/* Finds or adds it. A new summary is all zeros, so the caller can tell one by its `shards` being 0. */
 static struct summary *summary_with_id(struct sum *sum, uint64_t id)
 {
     struct place *place = ARENA_NEW(sum->arena, struct place);
@@ -137,7 +138,8 @@ static struct measures read_rates(struct json list, bool is_from_0_1)
     return rates;
 }
 
-/* A proxy may have no sample of a table's large items, or one that lists fewer attributes or none. */
+/* Each proxy samples a table's large items by itself, so they may disagree on which attributes to compress,
+ * and some may have no sample yet. The longest list is kept. */
 static void keep_fullest_sample(struct subject *subject, struct str attributes)
 {
     if (attributes.len > subject->key.len)

@@ -13,7 +13,7 @@ enum {
     MAX_PACE_CHANGE = 8, /* a rise that is this many times as fast as one of those is a jump */
     MAX_LONE_LEAD = 2,   /* and so is one that is this many times as fast as all others */
     LAG_RISES = 5,       /* a write may lag this far behind the highest key, and still count as rising */
-    FORGET_S = 30,       /* a highest key that has stood for longer is taken for a stray one */
+    FORGET_S = 30,       /* a highest key that has stood for longer is taken for an outlier */
     MAX_DIGITS = 19,     /* of a counter, that are read */
     CARRY_DIGITS = 6,    /* in a longer counter, the digits read before the first that changes */
     LONG_COUNTER = 8,    /* digits; a shorter run with a letter after it is part of an ID */

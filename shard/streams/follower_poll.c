@@ -15,7 +15,7 @@ struct stream_poll {
     struct follower *follower;
     struct job *job;
     uint64_t started_ms;
-    size_t calls_out;
+    size_t calls_out; /* follower_poll() holds one itself, so that a poll with no calls ends too */
     struct reply outcome;
 };
 

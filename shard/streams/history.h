@@ -20,7 +20,7 @@ static inline bool table_marks_moves(const struct table *table)
     return table->from->history.marks_moves || table->to->history.marks_moves;
 }
 
-/* How many former layouts ended later than `seconds` before `time`. They are the first in the list. */
+/* How many former layouts ended after `time - seconds`. They are the first in the list. */
 size_t history_count_within(const struct layout *layout, int64_t time, int64_t seconds);
 
 /* The layout to record as the table's next. It marks moves if items may move and records have both images,

@@ -20,7 +20,7 @@ void tuning_prepare(struct job *job)
 static bool give_way(struct tuning_change *change)
 {
     change->is_superseded = true;
-    if (!change->mover.rolling_back) /* else the error says what its check found */
+    if (!change->mover.rolling_back) /* a rollback keeps the error that caused it */
         error_format(&change->mover.error, "another process changed the table first");
     return false;
 }
@@ -44,6 +44,8 @@ static bool choose_layout(struct mover *m)
 {
     struct tuning_change *change = (struct tuning_change *)m;
     const struct table *table = m->table;
+    /* A proxy's change is under way. If it is this one, it goes on. Another proxy's is left alone, unless
+     * this run is clearing up: then it is finished if items are moving, and otherwise cancelled. */
     if (record_is_tuning(&table->record)) {
         bool is_own = change->has_begun && layout_equal(m->job.arena, table->to, change->target);
         m->wanted = is_own || table_is_moving(table) ? *table->to : *table->from;

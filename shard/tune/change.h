@@ -21,7 +21,8 @@ struct tuning_change {
     bool has_begun, is_superseded;
 };
 
-/* Whether the record is in the middle of a proxy's change. No command's change adds a raise. */
+/* Whether the record is in the middle of a proxy's change. A new raise shows that, since no command
+ * adds one. */
 static inline bool record_is_tuning(const struct record *record)
 {
     return record_is_resharding(record) && record->next.raises.count > record->layout.raises.count;

@@ -134,8 +134,8 @@ static unsigned count_for(unsigned needed, unsigned bound)
     return MIN(count, bound);
 }
 
-/* The figures of a key that has just been throttled understate its need: they include the seconds before, and
- * apps back off. Too few shards would leave it throttled until the next raise is allowed. */
+/* The figures of a key that has just been throttled understate its need: they average in the quieter seconds
+ * before, and apps back off. Too few shards would leave it throttled until the next raise is allowed. */
 static unsigned shards_needed(const struct hot_key *hot)
 {
     const struct measures *rates = &hot->summary->rates;
@@ -266,7 +266,7 @@ void tuning_learn(struct tuning *tuning, const struct tuning_plan *plan, enum ch
     if (plan->action != PLAN_RAISE || outcome != CHANGE_REFUSED)
         return;
     tuning->rests_until = unix_time + TABLE_REST_S;
-    tuning->clears_up_at = unix_time; /* it may have left its check behind */
+    tuning->clears_up_at = unix_time; /* the record may still hold the refused change */
     tuning->goes_singly = plan->key_count > 1;
     if (plan->key_count == 1)
         add_recent(&tuning->refused, plan->ids[0], unix_time);

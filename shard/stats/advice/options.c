@@ -8,7 +8,8 @@
 #include "shard/stats/sort_trend.h"
 #include "shard/table/drift.h"
 
-#define ENOUGH 0.75 /* a count of this share of the advised one will do, as that has headroom */
+/* The advised count of shards has headroom, so a key that has this share of it needs no change. */
+#define ENOUGH 0.75
 
 static const char *const names[SHARD_OPTIONS] = {"new", "key", "all"};
 
@@ -70,7 +71,9 @@ static struct str empty_date(const struct offer *offer)
     return !rule.pattern.data && rule.shards < ENOUGH * offer->shards ? date : STR_NONE;
 }
 
-/* The name under `keys` for all that start like the key, up to its date or as far as the file can name it. */
+/* A pattern under `keys` for all keys like this one: its text up to the first date or *, and then a *. If the
+ * key's present rule is at least as narrow, it is that rule's pattern. Absent if the key is hashed, or if no
+ * text is left. */
 static struct str pattern_for(const struct offer *offer)
 {
     struct str key = offer->key, rule = spread_rule(offer->spread, key).pattern;
