@@ -7,14 +7,15 @@
 
 enum { MOST_DESCRIBED = 20 };
 
-static void keep_node(void *node)
+/* tdestroy() needs a function to free each node with. */
+static void leave_to_arena(void *node)
 {
     (void)node;
 }
 
 static void free_tree(void *context)
 {
-    tdestroy(((struct inferences *)context)->by_name, keep_node);
+    tdestroy(((struct inferences *)context)->by_name, leave_to_arena);
 }
 
 struct inference *inference_for(struct inferences *inferences, struct str name)

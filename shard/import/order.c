@@ -24,7 +24,7 @@ static unsigned two_bytes_at(struct str s, size_t at)
 }
 
 /* FNV-1a, and a last round that carries the final bytes into the high bits. */
-static uint32_t scatter(struct str s)
+static uint32_t hash_of(struct str s)
 {
     uint64_t hash = 0xcbf29ce484222325U;
     for (size_t i = 0; i < s.len; i++)
@@ -35,7 +35,7 @@ static uint32_t scatter(struct str s)
 struct str home_encode(struct arena *arena, const struct home *home)
 {
     struct buf out = {.arena = arena};
-    add_big_endian(&out, scatter(home->partition), HASH_LEN);
+    add_big_endian(&out, hash_of(home->partition), HASH_LEN);
     add_big_endian(&out, home->index, 1);
     add_big_endian(&out, home->partition.len, 2);
     buf_add(&out, home->partition);
@@ -80,7 +80,7 @@ struct str home_suffix(struct str with_suffix)
  * would have place 0, and the big keys would wait behind all the small ones. */
 static uint64_t interleaved_place(struct str home, const struct standing *standing)
 {
-    double phase = scatter(home_stored_key(home)) * 0x1p-32;
+    double phase = hash_of(home_stored_key(home)) * 0x1p-32;
     double share =
         ((double)standing->units_before + phase * (double)standing->units) / (double)standing->lane_units;
     return (uint64_t)(share * 0x1p63);

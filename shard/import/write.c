@@ -43,20 +43,20 @@ static bool is_any(struct arena *arena, struct reply *reply, const char *const *
 
 enum write_outcome write_outcome_of(struct arena *arena, struct reply *reply)
 {
-    static const char *const of_a_row[] = {"ValidationException", "SerializationException",
-                                           "ItemCollectionSizeLimitExceededException", NULL};
-    static const char *const passing[] = {"TransactionConflictException", "ReplicatedWriteConflictException",
-                                          NULL};
+    static const char *const row_errors[] = {"ValidationException", "SerializationException",
+                                             "ItemCollectionSizeLimitExceededException", NULL};
+    static const char *const transient[] = {"TransactionConflictException",
+                                            "ReplicatedWriteConflictException", NULL};
     if (reply->status == 200)
         return json_exists(reply_json(arena, reply)) ? WRITE_ACCEPTED : WRITE_UNSURE;
     if (reply_is_throttle(arena, reply))
         return WRITE_THROTTLED;
     if (reply_is(arena, reply, "ConditionalCheckFailedException"))
         return WRITE_PRESENT;
-    if (reply->status == 413 || is_any(arena, reply, of_a_row))
+    if (reply->status == 413 || is_any(arena, reply, row_errors))
         return WRITE_BAD_ROW;
-    return reply->status >= 500 || reply->status == 429 || is_any(arena, reply, passing) ? WRITE_UNSURE
-                                                                                         : WRITE_REFUSED;
+    return reply->status >= 500 || reply->status == 429 || is_any(arena, reply, transient) ? WRITE_UNSURE
+                                                                                           : WRITE_REFUSED;
 }
 
 /* Compared by value, since the endpoint may hand the number 1.50 back as 1.5. */
