@@ -194,12 +194,14 @@ void call_visit_outlines(const struct call *call, struct json body, unsigned rol
     visit_places(call, body, roles, OUTLINE_DEPTH, NULL, visit, context);
 }
 
-bool call_visit_slice(const struct call *call, struct json body, unsigned roles, size_t *visited,
-                      item_visitor *visit, void *context)
+bool call_visit_slice(const struct call *call, struct reply *reply, unsigned roles,
+                      struct visit_progress *progress, item_visitor *visit, void *context)
 {
-    struct walk_range range = {.skipped = *visited, .most_len = REPLY_SLICE_LEN};
-    visit_places(call, body, roles, OUTLINE_DEPTH, &range, visit, context);
-    *visited = range.met;
+    if (!reply_outline_slice(call->arena, reply, &progress->indexed))
+        return false;
+    struct walk_range range = {.skipped = progress->visited, .most_len = REPLY_SLICE_LEN};
+    visit_places(call, reply_outline(call->arena, reply), roles, OUTLINE_DEPTH, &range, visit, context);
+    progress->visited = range.met;
     return !range.is_cut;
 }
 
@@ -210,21 +212,17 @@ struct sliced_visit {
     item_visitor *visit;
     job_continuation *then;
     void *context;
-    struct json_progress indexed;
-    size_t visited;
+    struct visit_progress progress;
 };
 
 static void visit_next_slice(void *context, struct reply *unused)
 {
     struct sliced_visit *s = context;
-    struct call *call = s->call;
     (void)unused;
-    if (reply_outline_slice(call->arena, s->reply, &s->indexed) &&
-        call_visit_slice(call, reply_outline(call->arena, s->reply), s->roles, &s->visited, s->visit,
-                         s->context))
+    if (call_visit_slice(s->call, s->reply, s->roles, &s->progress, s->visit, s->context))
         s->then(s->context, s->reply);
     else
-        job_pause(&call->job, 0, visit_next_slice, s);
+        job_pause(&s->call->job, 0, visit_next_slice, s);
 }
 
 void call_visit_in_slices(struct call *call, struct reply *reply, unsigned roles, item_visitor *visit,

@@ -41,13 +41,18 @@ void call_visit_items(const struct call *call, struct json body, unsigned roles,
 void call_visit_outlines(const struct call *call, struct json body, unsigned roles, item_visitor *visit,
                          void *context);
 
-/* call_visit_outlines(), a slice at a time. `visited` starts at 0, and counts the elements of earlier slices.
- * True once none is left. */
-bool call_visit_slice(const struct call *call, struct json body, unsigned roles, size_t *visited,
-                      item_visitor *visit, void *context);
+/* How far call_visit_slice() has come in one reply. It starts zeroed. */
+struct visit_progress {
+    struct json_progress indexed;
+    size_t visited; /* the elements of earlier slices */
+};
 
-/* Does reply_outline() and call_visit_outlines(), and pauses the call's job between slices of either. Then it
- * continues with `reply`, which must last that long; for a small one or a single item, before it returns. */
+/* Does reply_outline() and then call_visit_outlines(), a slice at a time. True once none is left. */
+bool call_visit_slice(const struct call *call, struct reply *reply, unsigned roles,
+                      struct visit_progress *progress, item_visitor *visit, void *context);
+
+/* Visits every slice, and pauses the call's job between them. Then it continues with `reply`, which must last
+ * that long. For a small reply or a single item, it continues before it returns. */
 void call_visit_in_slices(struct call *call, struct reply *reply, unsigned roles, item_visitor *visit,
                           job_continuation *then, void *context);
 

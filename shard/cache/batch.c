@@ -2,7 +2,6 @@
 
 #include "base/json_write.h"
 #include "shard/api/capacity.h"
-#include "shard/api/reply_items.h"
 #include "shard/cache/stored_reply.h"
 
 enum {
@@ -246,7 +245,7 @@ static void add_units(struct cached_batch *batch, size_t use, struct json capaci
 bool batch_take_load(struct cached_batch *batch, struct loaded_keys *load, struct reply *reply)
 {
     const struct call *call = batch->call;
-    if (!reply_outline_slice(call->arena, reply, &load->indexed))
+    if (!reply_outline_slice(call->arena, reply, &load->progress.indexed))
         return false;
     struct json body = success_of(batch, reply);
     if (!load->items) {
@@ -255,7 +254,8 @@ bool batch_take_load(struct cached_batch *batch, struct loaded_keys *load, struc
         for (size_t i = 0; json_exists(body) && i < load->count; i++)
             load->items[i] = STR("");
     }
-    if (!call_visit_slice(call, body, ROLE_READ | ROLE_UNPROCESSED, &load->visited, take_loaded, load))
+    if (json_exists(body) &&
+        !call_visit_slice(call, reply, ROLE_READ | ROLE_UNPROCESSED, &load->progress, take_loaded, load))
         return false;
     for (size_t use = 0; use < call->use_count; use++) {
         if (batch->tables[use].cached)

@@ -4,6 +4,7 @@
 #ifndef SHARD_CACHE_BATCH_H
 #define SHARD_CACHE_BATCH_H
 
+#include "shard/api/reply_items.h"
 #include "shard/cache/names.h"
 #include "shard/expr/projection.h"
 
@@ -57,8 +58,7 @@ struct loaded_keys {
     size_t count;
     struct str *items; /* whole, in the forms of `batch_key.item`; they point into the reply */
     struct cached_batch *batch;
-    struct json_progress indexed;
-    size_t visited;
+    struct visit_progress progress;
 };
 
 /* A consistent BatchGetItem for some of the keys. */

@@ -1,6 +1,5 @@
 #include "shard/cache/readouts.h"
 
-#include "shard/api/reply_items.h"
 #include "shard/table/placement.h"
 
 static bool is_consistent(struct json options)
@@ -84,9 +83,8 @@ bool readouts_finish(struct readouts *readouts, struct reply *reply)
 {
     const struct call *call = readouts->call;
     return call->operation != OP_BATCH_GET ||
-           (reply_outline_slice(call->arena, reply, &readouts->indexed) &&
-            call_visit_slice(call, reply_outline(call->arena, reply), ROLE_READ | ROLE_UNPROCESSED,
-                             &readouts->visited, take_batch_item, readouts));
+           call_visit_slice(call, reply, ROLE_READ | ROLE_UNPROCESSED, &readouts->progress, take_batch_item,
+                            readouts);
 }
 
 bool readout_differs(const struct readout *readout, struct str cached_body)

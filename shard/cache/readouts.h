@@ -3,6 +3,7 @@
 #ifndef SHARD_CACHE_READOUTS_H
 #define SHARD_CACHE_READOUTS_H
 
+#include "shard/api/reply_items.h"
 #include "shard/cache/names.h"
 
 struct readout {
@@ -21,10 +22,7 @@ struct readouts {
     struct str place;
     struct readout *list;
     size_t count;
-
-    /* How far readouts_finish() has come. */
-    struct json_progress indexed;
-    size_t visited;
+    struct visit_progress progress;
 };
 
 /* Of a successful GetItem, Query or BatchGetItem; of a batch, only for the keys that were read whole. They
