@@ -4,7 +4,6 @@
 #include "shard/table/survey.h"
 
 #include <math.h>
-#include <sys/param.h>
 
 #include "shard/layout/pattern.h"
 #include "shard/table/placement.h"
@@ -24,7 +23,8 @@ struct survey {
     struct job *job;
     const struct table *table;
     const struct layout *layouts[2];
-    size_t layout_count, pages, probes_left;
+    size_t layout_count, pages;
+    size_t next_rule, probes;
     size_t items;
     size_t fitting, misfitting; /* keys with a suffix that their hash agrees with, and that it does not */
     size_t bare;                /* keys with no suffix, where the layout would have added one */
@@ -120,15 +120,17 @@ static bool seems_packed(const struct survey *survey)
 
 static void after_probe(void *context, struct reply *reply);
 
-/* The scan proved nothing, as happens when the rules shard only a few keys. So query shard 2 of each key that
- * one of the first MOST_PROBES rules names exactly. */
+/* The scan proved nothing, as happens when the rules shard only a few keys. So query shard 2 of the keys that
+ * the rules name exactly, up to MOST_PROBES of them. */
 static void probe(struct survey *survey)
 {
     const struct layout *layout = survey->layouts[0];
-    while (survey->probes_left > 0 && !looks_sharded(survey)) {
-        const struct key_rule *rule = &layout->table.rules[--survey->probes_left];
+    while (survey->next_rule < layout->table.rule_count && survey->probes < MOST_PROBES &&
+           !looks_sharded(survey)) {
+        const struct key_rule *rule = &layout->table.rules[survey->next_rule++];
         if (rule->shards == 1 || pattern_is_prefix(rule->pattern))
             continue;
+        survey->probes++;
         struct arena *arena = survey->job->arena;
         struct str stored =
             stored_key(arena, table_with_layout(arena, survey->table, layout), rule->pattern, 2);
@@ -181,8 +183,6 @@ void survey_table(struct job *job, const struct table *table, const struct layou
     if (table->former && !layout_equal(job->arena, table->former, survey->layouts[0]))
         survey->layouts[survey->layout_count++] = table->former;
     survey->expects_packed = wanted->packing.count || (table->former && table->former->packing.count);
-    size_t rules = survey->layouts[0]->table.rule_count;
-    survey->probes_left = MIN(rules, MOST_PROBES);
     stored_read_start(job, table, &(struct stored_read){.limit = FIRST_PAGE_ITEMS}, after_page, survey);
 }
 

@@ -85,6 +85,19 @@ TEST(stored_keys_are_told_from_other_data)
     }
 }
 
+TEST(a_named_key_beyond_the_sample_is_found_however_many_other_rules_there_are)
+{
+    struct buf rules = {.arena = test_arena};
+    for (unsigned i = 0; i < 60; i++)
+        buf_printf(&rules, "'b%u*':{'shards':4},'c%u':{'shards':1},", i, i);
+    const char *layout = TEXT("'keys':{%s'zed':{'shards':8}}", text_of(buf_str(&rules)));
+    struct world *world = world_with_table();
+    fill(world, "", "first", 9200); /* a Scan meets this key before the others */
+    fill(world, layout, "zed", 200);
+    assert_string_equal(resolve(world, "'keys':{'zed*':{'shards':8}}"), "plain");
+    assert_mentions(resolve(world, layout), "tepid adopt");
+}
+
 TEST(a_table_made_again_does_not_inherit_the_record)
 {
     struct world *world = world_with_table();
@@ -139,6 +152,7 @@ int main(void)
         UNIT(an_empty_table_gets_the_layout_after_a_wait_and_keeps_it),
         UNIT(a_late_write_cancels_the_claim),
         UNIT(stored_keys_are_told_from_other_data),
+        UNIT(a_named_key_beyond_the_sample_is_found_however_many_other_rules_there_are),
         UNIT(a_table_made_again_does_not_inherit_the_record),
         UNIT(a_layout_that_does_not_fit_the_keys_is_refused),
         UNIT(a_success_that_cannot_be_read_becomes_an_error),
