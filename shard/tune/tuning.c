@@ -122,7 +122,8 @@ static void note_key(struct tuning_look *look, const struct summary *summary)
 
 static bool has_room(const struct tuning_look *look)
 {
-    return look->plan.key_count < (look->tuning->goes_singly ? 1 : MOST_KEYS_AT_ONCE);
+    bool goes_singly = look->request->unix_time < look->tuning->singly_until;
+    return look->plan.key_count < (goes_singly ? 1 : MOST_KEYS_AT_ONCE);
 }
 
 /* A power of two, so that a key whose load creeps up takes few steps. */
@@ -267,7 +268,7 @@ void tuning_learn(struct tuning *tuning, const struct tuning_plan *plan, enum ch
         return;
     tuning->rests_until = unix_time + TABLE_REST_S;
     tuning->clears_up_at = unix_time; /* the record may still hold the refused change */
-    tuning->goes_singly = plan->key_count > 1;
+    tuning->singly_until = plan->key_count > 1 ? unix_time + REFUSAL_REST_S : 0;
     if (plan->key_count == 1)
         add_recent(&tuning->refused, plan->ids[0], unix_time);
 }

@@ -15,6 +15,7 @@ struct load {
     enum { RISING, FALLING, ONE_ITEM } order;
     const char *error;       /* NULL for a hot partition's */
     unsigned jump, jumps_at; /* added to the sort keys from that second on */
+    const char *twin;        /* another key with the same load, or NULL */
 };
 
 static struct tuning tuning;
@@ -37,22 +38,29 @@ static struct tuning_plan look(void)
     return tuning_look(test_arena, &tuning, &request);
 }
 
+static void write_for_a_second(struct load load, const char *key, unsigned second)
+{
+    const char *filler = attribute_of_length("filler", 10000);
+    for (unsigned i = 0; i < load.writes; i++) {
+        unsigned place = (unsigned)traffic.now_ms + i + (second >= load.jumps_at ? load.jump : 0);
+        unsigned sort = load.order == RISING ? place : load.order == FALLING ? 999999 - place : 0;
+        send_times(1, "PutItem",
+                   TEXT("{'TableName':'events','Item':{'pk':{'%s':'%s'},'sk':{'S':'%06u'}%s}}",
+                        type_name(traffic.table->schema.keys.partition.type), key, sort, filler),
+                   i >= load.throttled ? "{}"
+                   : load.error        ? load.error
+                                       : HOT_RANGE);
+    }
+}
+
 /* The first plan that does or explains anything, or an empty one. */
 static struct tuning_plan under(struct load load)
 {
-    const char *filler = attribute_of_length("filler", 10000);
     struct tuning_plan plan = {0};
     for (unsigned second = 1; second <= ENOUGH_S && !plan.action && !plan.passed_count; second++) {
-        for (unsigned i = 0; i < load.writes; i++) {
-            unsigned place = (unsigned)traffic.now_ms + i + (second >= load.jumps_at ? load.jump : 0);
-            unsigned sort = load.order == RISING ? place : load.order == FALLING ? 999999 - place : 0;
-            send_times(1, "PutItem",
-                       TEXT("{'TableName':'events','Item':{'pk':{'%s':'%s'},'sk':{'S':'%06u'}%s}}",
-                            type_name(traffic.table->schema.keys.partition.type), load.key, sort, filler),
-                       i >= load.throttled ? "{}"
-                       : load.error        ? load.error
-                                           : HOT_RANGE);
-        }
+        write_for_a_second(load, load.key, second);
+        if (load.twin)
+            write_for_a_second(load, load.twin, second);
         traffic.now_ms += 1000;
         request.unix_time++;
         if (second % TUNING_LOOK_S == 0)
@@ -213,6 +221,33 @@ TEST(raises_are_rare_and_their_number_is_bounded)
     assert_passed_over(under(overload), "--drop-auto");
 }
 
+TEST(after_a_refusal_of_several_keys_it_takes_them_singly_for_a_while)
+{
+    const struct load both = {"a", 40, 30, .twin = "b"};
+    start("", "");
+    struct tuning_plan plan = under(both);
+    assert_int_equal(plan.key_count, 2);
+    tuning_learn(&tuning, &plan, CHANGE_REFUSED, request.unix_time);
+    request.unix_time += RAISE_INTERVAL_S;
+    assert_int_equal(under(both).key_count, 1);
+    request.unix_time += REFUSAL_REST_S;
+    assert_int_equal(under(both).key_count, 2);
+}
+
+TEST(the_key_that_is_refused_alone_rests_and_the_others_go_together_again)
+{
+    start("", "");
+    struct tuning_plan plan = under((struct load){"a", 40, 30, .twin = "b"});
+    tuning_learn(&tuning, &plan, CHANGE_REFUSED, request.unix_time);
+    request.unix_time += RAISE_INTERVAL_S;
+    traffic.now_ms += 1000 * (uint64_t)RAISE_INTERVAL_S;
+    plan = under(overload);
+    tuning_learn(&tuning, &plan, CHANGE_REFUSED, request.unix_time);
+    request.unix_time += RAISE_INTERVAL_S;
+    assert_int_equal(under(overload).action, PLAN_NOTHING);
+    assert_int_equal(under((struct load){"c", 40, 30, .twin = "d"}).key_count, 2);
+}
+
 TEST(a_step_that_writes_do_not_reach_is_brought_forward)
 {
     static const struct count_step far[] = {{{"900000", 6}, 16}, {{"950000", 6}, 32}};
@@ -261,6 +296,8 @@ int main(void)
         TRAFFIC(a_key_that_cannot_be_sharded_or_named_gets_a_reason),
         TRAFFIC(the_file_the_bound_and_older_proxies_are_respected),
         TRAFFIC(raises_are_rare_and_their_number_is_bounded),
+        TRAFFIC(after_a_refusal_of_several_keys_it_takes_them_singly_for_a_while),
+        TRAFFIC(the_key_that_is_refused_alone_rests_and_the_others_go_together_again),
         TRAFFIC(a_step_that_writes_do_not_reach_is_brought_forward),
         TRAFFIC(only_a_proxys_change_is_cleared_up_and_only_when_overdue),
     };
