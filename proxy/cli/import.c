@@ -110,14 +110,10 @@ static bool read_flags(struct import *import)
 static bool find_inputs(struct import *import)
 {
     const struct arguments *arguments = import->arguments;
-    size_t from_stdin = 0;
     for (size_t i = 0; i < arguments->operand_count; i++) {
-        from_stdin += strcmp(arguments->operands[i], "-") == 0;
         if (!inputs_add(&import->inputs, arguments->operands[i], &import->error))
             return false;
     }
-    if (from_stdin > 1)
-        return FAIL(&import->error, "standard input can be read only once");
     const char *stream = import->plan.csv.infer_types ? inputs_find_stream(&import->inputs) : NULL;
     if (stream)
         return FAIL(&import->error, "--infer-types reads the input twice, so save %s to a file first",

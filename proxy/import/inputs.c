@@ -242,10 +242,21 @@ static bool add_operand(struct inputs *inputs, const char *path, struct error *e
             FAIL(error, "%s holds no JSON, Ion, CSV or TSV file", path));
 }
 
+static bool has_operand(const struct inputs *inputs, const char *path)
+{
+    for (size_t i = 0; i < inputs->operands.count; i++) {
+        if (strcmp(inputs->operands.list[i], path) == 0)
+            return true;
+    }
+    return false;
+}
+
 /* Fails if any call to S3 has failed, since a file that could not be looked up would otherwise be left out
  * silently. */
 bool inputs_add(struct inputs *inputs, const char *path, struct error *error)
 {
+    if (strcmp(path, "-") == 0 && has_operand(inputs, path))
+        return FAIL(error, "standard input can be read only once");
     *ARENA_PUSH(inputs->arena, inputs->operands.list, inputs->operands.count) = path;
     bool added = add_operand(inputs, path, error);
     return inputs->s3->failed ? FAIL(error, "%s", inputs->s3->failure.message) : added;

@@ -107,6 +107,12 @@ def test_all_three_refuse_an_altered_object(store, decode, moto_s3):
         in_javascript(layout_record, event, {f"vectors/{prefix}/values/{'1' * 32}": "" for prefix in ("new", "old")})
 
 
+@pytest.mark.parametrize("command, status", [("decode", 1), ("import", 2)])
+def test_standard_input_cannot_be_named_twice(store, tepid, table, command, status):
+    result = run_tepid(command, "-c", tepid.config(), "--table", table, "-", "-", input="", status=status)
+    assert "standard input can be read only once" in result.stderr
+
+
 def test_each_form_of_input_keeps_its_form(store, decode, table):
     store(FOUR_SHARDS)
 
