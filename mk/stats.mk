@@ -1,4 +1,4 @@
-# make bench-stats   what counting adds to a cache hit; docs/hot-keys.md has the method
+# make bench-stats   what counting adds to a cache hit; docs/performance.md has the method
 # make screenshot    draws docs/hot-keys.png from a minute of load on the demo's endpoint
 .PHONY: bench-stats bench-heat screenshot
 

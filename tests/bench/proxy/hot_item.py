@@ -1,4 +1,4 @@
-"""One counter at 100 times its partition's limit. docs/combining.md has the method."""
+"""One counter at 100 times its partition's limit. docs/savings.md has the method."""
 import json
 import os
 import subprocess

@@ -1,4 +1,4 @@
-"""`compress` beside gzip by hand, and values of megabytes. docs/large-values.md has the method."""
+"""`compress` beside gzip by hand, and values of megabytes. docs/savings.md and docs/performance.md have the method."""
 import base64
 import gzip
 import json

@@ -1,4 +1,4 @@
-"""A shop's day with a stock boto3, direct and then through tepid. docs/performance.md has the method."""
+"""A shop's day with a stock boto3, direct and then through tepid. docs/savings.md has the method."""
 import math
 import random
 import resource

@@ -1,5 +1,5 @@
 /* A day of shifting hot keys, second by second. The decisions are the shipped ones; the partitions, the
- * meter's window and the time that a change takes are the model that docs/auto-shards.md describes. */
+ * meter's window and the time that a change takes are the model that docs/savings.md describes. */
 #include <math.h>
 #include <sys/param.h>
 
