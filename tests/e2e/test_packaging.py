@@ -2,6 +2,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import textwrap
@@ -10,6 +11,7 @@ from fnmatch import fnmatch
 import pytest
 
 from demo import servers
+from support.client import wait_for
 from support.processes import run_tepid
 from support.tables import DAY, definition, item, stored_key
 
@@ -61,6 +63,17 @@ def test_a_man_page_a_service_and_a_valid_file_are_installed(installed):
     assert "ExecStart=/opt/tepid/bin/tepid serve" in (prefix / "lib/systemd/system/tepid.service").read_text()
     assert re.search(r"^Depends: .*libevent.*ca-certificates", (packaged / "var/lib/dpkg/status").read_text(), re.M)
     run_tepid("check", "--offline", "-c", packaged / "etc/tepid/tepid.yaml")
+
+
+def test_the_unit_reloads_with_only_tepid_and_a_shell(tepid, table):
+    proxy = tepid({table: {}})
+    programs = {"/usr/bin/tepid": servers.TEPID, "/bin/sh": "/bin/sh"}
+    for line in re.findall(r"^ExecReload=(.*)", (CONF / "tepid.service").read_text(), re.M):
+        line = line.replace("${MAINPID}", str(proxy.process.pid))
+        program, *words = shlex.split(line.replace("/etc/tepid/tepid.yaml", shlex.quote(str(proxy.config_path))))
+        assert program in programs, "a minimal system may not have it"
+        run(programs[program], *words, env={**os.environ, "PATH": "/nonexistent"})
+    wait_for(lambda: "SIGHUP: reloaded" in proxy.log())
 
 
 def test_the_manifests_configuration_is_valid(tmp_path):
