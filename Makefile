@@ -36,7 +36,7 @@ else
 CFLAGS ?= -O2 -g
 CHECKS := -U_FORTIFY_SOURCE -D_FORTIFY_SOURCE=2 -fstack-protector-strong -fstack-clash-protection -fPIE -fno-plt
 # Most calls are to small functions in other files. Tests link the same objects without this, which is quicker.
-OBJECT_LTO := $(if $(findstring clang,$(shell $(CC) --version 2>&1)),,-flto -ffat-lto-objects)
+OBJECT_LTO := $(if $(findstring clang,$(shell $(CC) --version 2>&1 || true)),,-flto -ffat-lto-objects)
 LINK_CHECKS := -pie -Wl,-z,relro,-z,now,-z,noexecstack
 endif
 ALL_CPPFLAGS = -I. -D_GNU_SOURCE $(LIBRARY_CPPFLAGS) $(CPPFLAGS)
