@@ -1,7 +1,15 @@
 #include "tests/fuzz/scene.h"
 #include "shard/dispatch.h"
+#include "shard/query/leftovers.h"
 
-enum { CALLS_BEFORE_OUTAGE = 48, MAX_CALLS = 100000, STEP_MS = 500 };
+enum {
+    CALLS_BEFORE_OUTAGE = 48,
+    MAX_CALLS = 100000,
+    MAX_PAGES = 4,
+    MAX_PADDINGS = 3,
+    STEP_MS = 500,
+    QUERY_STEP_MS = LEFTOVER_MS / 10, /* so that some of what a page reads ahead expires, and some does not */
+};
 
 #define KEYS(partition, sort)                                                                 \
     "'KeySchema':[{'AttributeName':'" partition "','KeyType':'HASH'},{'AttributeName':'" sort \
@@ -70,7 +78,7 @@ const struct table *scene_table(unsigned char variant)
     return &tables[which];
 }
 
-static bool is_json(struct str text)
+bool is_json(struct str text)
 {
     struct arena *scratch = arena_new();
     bool parsed = json_exists(json_parse(scratch, text, &(struct error){0}));
@@ -78,57 +86,99 @@ static bool is_json(struct str text)
     return parsed;
 }
 
-static struct reply *next_reply(struct arena *arena, struct str *rest, bool is_down)
+bool is_all_json(struct str lines)
 {
+    bool all = lines.len > 0;
+    while (all && lines.len)
+        all = is_json(take_line(&lines));
+    return all;
+}
+
+struct reply *script_reply(struct arena *arena, struct script *script)
+{
+    if (script->rest.len == 0)
+        script->rest = script->text;
+    struct str line = take_line(&script->rest);
+    struct buf body = {.arena = arena};
+    for (size_t i = 0; i < line.len; i++) {
+        if (line.data[i] == '\t' && script->paddings++ < MAX_PADDINGS)
+            buf_printf(&body, "%*s", REPLY_SLICE_LEN, "");
+        else
+            buf_add_char(&body, line.data[i]);
+    }
+    struct str text = arena_copy(arena, body.len ? buf_str(&body) : STR(""));
     struct reply *reply = ARENA_NEW(arena, struct reply);
-    struct str line = arena_copy(arena, take_line(rest));
-    *reply = is_down ? reply_fault(arena, FAULT_UNAVAILABLE, "down")
-                     : (struct reply){str_contains(line, STR("__type")) ? 400 : 200, line,
-                                      .capacity = line.len + 1};
+    *reply =
+        script->replies++ >= CALLS_BEFORE_OUTAGE
+            ? reply_fault(arena, FAULT_UNAVAILABLE, "down")
+            : (struct reply){str_contains(line, STR("__type")) ? 400 : 200, text, .capacity = text.len + 1};
     return reply;
 }
 
-void scene_run_job(struct job *job, struct str script)
+static void run_job(struct job *job, struct script *script, unsigned step_ms)
 {
-    struct str rest = script;
     for (unsigned calls = 0; !job->finished; calls++) {
         struct fetch *fetch = job_take(job);
         EXPECT(fetch && calls < MAX_CALLS, STR("the job never finishes"));
         EXPECT(!fetch->operation || is_json(fetch->body), fetch->body);
-        if (rest.len == 0)
-            rest = script;
-        job->now_ms += STEP_MS;
-        fetch->then(fetch->context,
-                    fetch->operation ? next_reply(job->arena, &rest, calls >= CALLS_BEFORE_OUTAGE) : NULL);
+        job->now_ms += step_ms;
+        fetch->then(fetch->context, fetch->operation ? script_reply(job->arena, script) : NULL);
     }
 }
 
-static bool is_all_json(struct str script)
+void scene_run_job(struct job *job, struct str script)
 {
-    bool all = script.len > 0;
-    while (all && script.len)
-        all = is_json(take_line(&script));
-    return all;
+    run_job(job, &(struct script){.text = script}, STEP_MS);
 }
 
-void scene_run_call(struct arena *arena, struct str heading, struct str body, struct str script)
+bool scene_parse_call(struct call *call, struct arena *arena, struct str heading, struct str body)
 {
-    if (heading.len == 0)
-        return;
-    struct call call = {0};
     const struct table *table = scene_table((unsigned char)heading.data[0]);
     struct str target = arena_printf(arena, API_PREFIX "%.*s", STR_ARG(str_slice(heading, 1, heading.len)));
-    if (call_parse(&call, arena, target, body)) {
-        if (!is_json(body)) /* passed through as it came */
-            return;
-        for (size_t i = 0; call.needs_tables && i < call.use_count; i++)
-            call.uses[i].table = table;
-        call.host = STR("localhost");
-        call.desired = (struct desired_layout){table->from, true};
-        call.layouts = true;
-        call_start(&call, 0);
-        scene_run_job(&call.job, script);
+    if (!call_parse(call, arena, target, body)) {
+        EXPECT(is_json(call->job.reply.body), call->job.reply.body);
+        return false;
     }
-    if (!call.held && is_all_json(script))
-        EXPECT(is_json(call.job.reply.body), call.job.reply.body);
+    for (size_t i = 0; call->needs_tables && i < call->use_count; i++)
+        call->uses[i].table = table;
+    call->host = STR("localhost");
+    call->desired = (struct desired_layout){table->from, true};
+    call->layouts = true;
+    return is_json(body); /* any other is passed through as it came */
+}
+
+/* The same Query from the cursor in its reply, or absent. */
+static struct str next_page(struct arena *arena, struct call *call)
+{
+    struct json cursor = json_get(reply_outline(call->arena, &call->job.reply), "LastEvaluatedKey");
+    if (call->operation != OP_QUERY || !json_exists(cursor))
+        return STR_NONE;
+    struct splice edits = {.arena = arena};
+    splice_set_member(&edits, call->request, STR("ExclusiveStartKey"), json_source(cursor));
+    return arena_copy(arena, splice_apply(&edits, call->body));
+}
+
+/* Each page has its own arena, so that ASan sees it if what was read ahead points into the page before. */
+void scene_run_call(struct arena *arena, struct str heading, struct str body, struct str script)
+{
+    struct script replies = {.text = script};
+    struct leftovers *leftovers = leftovers_new();
+    uint64_t now_ms = 0;
+    for (unsigned page = 0; heading.len && body.data && page < MAX_PAGES; page++) {
+        struct arena *own = arena_new();
+        struct call call;
+        bool is_parsed = scene_parse_call(&call, own, heading, arena_copy(own, body));
+        body = STR_NONE;
+        if (is_parsed) {
+            leftovers_trim(leftovers, MAX_LEFTOVER_BYTES, now_ms);
+            call.leftovers = leftovers;
+            call_start(&call, now_ms);
+            run_job(&call.job, &replies, call.operation == OP_QUERY ? QUERY_STEP_MS : STEP_MS);
+            now_ms = call.job.now_ms;
+            EXPECT(call.held || !is_all_json(script) || is_json(call.job.reply.body), call.job.reply.body);
+            body = next_page(arena, &call);
+        }
+        arena_free(own);
+    }
+    leftovers_free(leftovers);
 }
