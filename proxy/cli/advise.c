@@ -116,7 +116,9 @@ static void print_advice(struct arena *arena, const json_t *advice)
         return;
     }
     if (!json_array_size(estimates)) {
-        printf("No table was used in %s. Run this while the app is busy.\n", coverage);
+        printf("No table was used in %s, or a reshard has just reset the figures. Run this while the app is "
+               "busy.\n",
+               coverage);
         return;
     }
     printf("%s in %s.\n", json_array_size(findings) ? "Findings" : "Nothing calls for a change", coverage);
