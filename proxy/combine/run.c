@@ -201,7 +201,7 @@ static void take_success(struct group_run *run)
 }
 
 /* A reshard's pause can hold a group for longer than write_timeout. Its writes must still have time for
- * another try, so their deadlines move by as long as it was held. */
+ * another try, so their deadlines move by as long as it was held, up to `latest_ms`. */
 static void put_deadlines_off(struct group_run *run)
 {
     for (size_t i = 0; i < run->group.count; i++) {

@@ -282,8 +282,9 @@ bool return_values_read(struct json request, const char *member, enum return_val
     return !json_exists(name) || json_text_is(name, str_of(names[*wanted]));
 }
 
-/* What is updated is whatever the actions' paths lead to. DynamoDB too gives the element that has moved up
- * into a removed one's place, and not one that was set past the end of its list. */
+/* UPDATED_OLD and UPDATED_NEW give whatever the actions' paths lead to, as in DynamoDB. So after a REMOVE
+ * from a list they give the element that has moved up into that place, and they leave out an element that was
+ * set past the list's end. */
 struct str update_attributes(struct arena *arena, const struct update *update, enum return_values wanted,
                              struct json old, struct json new)
 {

@@ -25,8 +25,8 @@ size_t restore_item(const struct table *table, struct json item, struct splice *
         restore_key(table, item, edits);
     if (table->plain)
         return 0;
-    /* Marks of moves are hidden even if the record does not mention them, because a copy of a table has the
-     * marked items without the original's record. */
+    /* On any other table, marks of moves are hidden even if the record does not mention them, because a copy
+     * of a table has the marked items without the original's record. */
     JSON_EACH_MEMBER (name, item) {
         struct str text = json_text(edits->arena, name);
         if (table->hidden_count ? str_has_prefix(text, STR(HIDDEN_PREFIX)) : str_is(text, MOVE_MARK)) {

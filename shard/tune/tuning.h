@@ -35,8 +35,8 @@ struct recent_keys {
 struct tuning {
     unsigned hot_looks;
     int64_t rests_until; /* after a refusal */
-    int64_t
-        singly_until; /* after a refusal of several keys, it takes one at a time to find which is to blame */
+    /* After a refusal of several keys, it takes one at a time until then, to find which is to blame. */
+    int64_t singly_until;
     struct recent_keys refused, explained; /* keys whose change failed; keys reported as passed over */
     int64_t clears_up_at;                  /* when to clear up the change under way; 0 without one */
 };
