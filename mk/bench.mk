@@ -1,5 +1,5 @@
 # make bench [BENCH='--turns 3 hit write']: tepid beside its peers. docs/performance.md has the method.
-# make bench-import: the order of an import on the throttling model, then its scale. See docs/savings.md.
+# make bench-import: the order of an import on the throttling model, then its scale.
 BENCH_PROGRAMS := $(addprefix $(BUILD)/tests/bench/proxy/,canned load)
 
 .PHONY: bench bench-import
