@@ -78,8 +78,11 @@ class HotItem:
         return connections
 
     def send_together(self, writes):
-        connections = self.gather(writes)
-        self.await_in_flight(len(writes))
+        return self.release(self.gather(writes))
+
+    def release(self, connections):
+        """Ends the throttling between two turns, and gives the replies."""
+        self.await_in_flight(len(connections))
         self.endpoint.reset_counts()
         self.endpoint.clear_faults()
         return [reply_on(connection) for connection in connections]
@@ -167,10 +170,11 @@ def test_stock_beside_an_offloaded_value_is_sold_without_s3(tepid, endpoint, mot
     healthy.proxy.put(table, {**KEY, **item(stock=3, sold={}, image=rng.randbytes(20_000))})
     hot = HotItem(tepid, endpoint, table, rules, exists=True, s3_endpoint=f"http://{LOOPBACK}:{free_port()}")
     sale = update("SET stock = stock - :by ADD sold.here :by", "stock >= :by", by=1)
-    *sales, (status, _) = hot.send_together([sale] * 5 + [{**increment(), "ReturnValues": "ALL_NEW"}])
+    *waiting, needs_s3 = hot.gather([sale] * 5 + [{**increment(), "ReturnValues": "ALL_NEW"}])
+    assert reply_on(needs_s3)[0] == 503  # in a turn that the sales shared, since they are tried in every one
+    sales = hot.release(waiting)
     assert sales[:3] == [(200, {"Attributes": item(stock=3 - n, sold={"here": n})}) for n in (1, 2, 3)]
     assert all(body["__type"].endswith("#ConditionalCheckFailedException") for _, body in sales[3:])
-    assert status == 503
 
 
 def test_a_precondition_that_all_share_is_sent_once(tepid, endpoint, new_name):
