@@ -150,8 +150,10 @@ bool scene_parse_call(struct call *call, struct arena *arena, struct str heading
 /* The same Query from the cursor in its reply, or absent. */
 static struct str next_page(struct arena *arena, struct call *call)
 {
+    if (call->operation != OP_QUERY)
+        return STR_NONE;
     struct json cursor = json_get(reply_outline(call->arena, &call->job.reply), "LastEvaluatedKey");
-    if (call->operation != OP_QUERY || !json_exists(cursor))
+    if (!json_exists(cursor))
         return STR_NONE;
     struct splice edits = {.arena = arena};
     splice_set_member(&edits, call->request, STR("ExclusiveStartKey"), json_source(cursor));

@@ -20,7 +20,7 @@ static void run_job(void *scene, struct job *job)
 {
     scene_run_job(job, ((struct stream_scene *)scene)->input);
     if (job->reply.status == 200 && job->reply.body.data)
-        EXPECT(json_exists(json_parse(job->arena, job->reply.body, &(struct error){0})), job->reply.body);
+        EXPECT(is_json(job->reply.body), job->reply.body);
 }
 
 static void decode(struct stream_scene *scene)
@@ -51,7 +51,7 @@ static void follow(struct arena *arena, struct stream_scene *scene)
         (round == 2 ? follower_discover : follower_poll)(&follower, &job);
         scene_run_job(&job, script);
         struct str position = position_encode(arena, &follower.position);
-        EXPECT(json_exists(json_parse(arena, position, &(struct error){0})), position);
+        EXPECT(is_json(position), position);
     }
     position_close(&follower.position);
 }
