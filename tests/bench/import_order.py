@@ -31,7 +31,7 @@ def compare(stage, proxy, rising_ids):
     loaders = {"boto3 batch_writer": partial(batch_writer, proxy.url, rows),
                **{f"--order {order}": partial(tepid_import, proxy, path, order)
                   for order in ("file", "sort-key", "interleaved")}}
-    lines = [[f"{len(rows):,} rows, {'rising' if rising_ids else 'random'} sort keys", "seconds", "of the limit",
+    lines = [[f"{len(rows):,} rows, {'rising' if rising_ids else 'random'} sort keys", "seconds", "pace",
               "throttled"]]
     for number, (name, load) in enumerate(loaders.items()):
         result = measure(stage, proxy, f"history_{rising_ids}_{number}", rows, WRITES_PER_KEY, load)

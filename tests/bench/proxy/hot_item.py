@@ -14,7 +14,7 @@ KEY = {"pk": {"S": "post"}, "sk": {"S": "likes"}}
 INCREMENT = http_request("UpdateItem", {"TableName": "counts", "Key": KEY, "UpdateExpression": "ADD n :one",
                                         "ExpressionAttributeValues": {":one": {"N": "1"}},
                                         "ReturnValues": "UPDATED_NEW"})
-HEADINGS = ["Proxies", "Item's limit", "Accepted, times the limit", "Refused", "Sent a second", "p50 ms", "p99 ms"]
+HEADINGS = ["Proxies", "Item's limit", "Accepted a second ÷ limit", "Refused", "Sent a second", "p50 ms", "p99 ms"]
 
 
 def with_processes(count):

@@ -1,4 +1,4 @@
-/* The least that the benchmark's two programs need of sockets and framing. They die on any error. */
+/* The least that the benchmarks' programs need of sockets and framing. */
 #ifndef TESTS_BENCH_PROXY_WIRE_H
 #define TESTS_BENCH_PROXY_WIRE_H
 

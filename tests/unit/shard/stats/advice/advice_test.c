@@ -1,4 +1,4 @@
-/* Each test counts within one second, so that rates are counts. */
+/* Most tests count within one second, so that rates are counts. */
 #include "shard/stats/advice/advice.h"
 #include "tests/unit/support/traffic.h"
 
